@@ -1,0 +1,76 @@
+"""An article: first as a page tells it, then as it is stored."""
+
+from typing import Literal
+from uuid import UUID
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
+
+
+class Model(BaseModel):
+    """Ignores unknown fields, so that a reader copes with a newer writer."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="ignore",
+        defer_build=True,
+        ser_json_bytes="base64",
+        val_json_bytes="base64",
+    )
+
+
+class Media(Model):
+    """A picture or a video. `path`, `sha256` and `bytes` are null until the file is stored."""
+
+    source_url: str
+    sequence: int = Field(ge=1, description="Place in the page, counting pictures and videos.")
+    caption: str | None = None
+    path: str | None = Field(default=None, description="Relative to the storage root.")
+    sha256: str | None = None
+    bytes: int | None = None
+
+
+class Extracted(Model):
+    """What a page can tell about its article."""
+
+    url: str = Field(description="The canonical link if plausible, else the page's address.")
+    site: str = Field(description="The profile's name, else the host without `www.`.")
+    title: str
+    description: str | None = None
+    content: str = Field(default="", description="Paragraphs, with a blank line between them.")
+    authors: list[str] = []
+    publish_date: AwareDatetime | None = None
+    language: str | None = None
+    category_id: str | None = None
+    category_name: str | None = None
+    tags: list[str] = []
+    thumbnail: str | None = None
+    extracted_by: str = Field(default="generic", description="`<profile>@<version>` or `generic`.")
+    extra: dict[str, JsonValue] | None = None
+    images: list[Media] = []
+    videos: list[Media] = []
+
+
+class Crawl(Model):
+    """How the page was found and served."""
+
+    status_code: int = 200
+    sitemap_url: str | None = None
+    lastmod: AwareDatetime | None = None
+
+
+class Article(Extracted):
+    """The whole stored article: enough to restore its rows."""
+
+    id: UUID
+    revision: int = Field(description="Rises by one with each change.")
+    cause: Literal["new", "update", "replay", "import"] = Field(description="Of the last change.")
+    summary: str | None = None
+    payload_status: Literal["ok", "weak"] | None = None
+    source: str | None = None
+    captured_at: AwareDatetime
+    replay: int = Field(default=0, description="Stamp of the replay that parsed it, or 0.")
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+    aliases: list[str] = Field(default=[], description="Every URL known to lead here.")
+    merged_ids: list[UUID] = Field(default=[], description="Younger ids that were this article.")
+    crawl: Crawl = Crawl()
