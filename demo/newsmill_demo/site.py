@@ -1,0 +1,32 @@
+"""What the paper answers at each path when it behaves."""
+
+import mimetypes
+
+from aiohttp import web
+
+from newsmill_demo.pages import error_page, front_page, story_page
+from newsmill_demo.stories import story_behind
+
+
+def answer(request: web.BaseRequest, origin: str) -> web.Response:
+    path = request.path
+    if path == "/":
+        return _html(request, front_page())
+    if path == "/robots.txt":
+        return web.Response(text="User-agent: *\nAllow: /\n")
+    story = story_behind(path)
+    if story is None:
+        return _html(request, error_page("Page not found"), status=404)
+    for asset in story.assets:
+        if asset.path == path:
+            return web.Response(body=asset.bytes, content_type=mimetypes.guess_type(path)[0])
+    return _html(request, story_page(story, origin))
+
+
+def _html(request: web.BaseRequest, page: str, status: int = 200) -> web.Response:
+    response = web.Response(
+        text=page, status=status, content_type="text/html", headers={"Vary": "Accept-Encoding"}
+    )
+    if "gzip" in request.headers.get("Accept-Encoding", ""):
+        response.enable_compression(web.ContentCoding.gzip)
+    return response
