@@ -5,7 +5,7 @@ import math
 import random
 import struct
 import zlib
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 WIDTH, HEIGHT = 640, 360
@@ -18,6 +18,7 @@ _FIRST_RIDGE = _SUN + 1
 _ROW = 1 + WIDTH  # each row begins with its filter type
 
 
+@lru_cache(maxsize=1024)
 def landscape(name: str) -> bytes:
     """A PNG of hills under a low sun."""
     chance = random.Random(name)
