@@ -1,0 +1,67 @@
+"""How each side is run on a list of URLs, in an empty folder of its own."""
+
+import json
+import sqlite3
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks.measure import measure
+from benchmarks.report import Result
+
+_PEER_PROCESSES = 2
+_CONCURRENCY = 64  # in all, which is newsmill's default
+
+
+class RunFailed(Exception):
+    """A side ended without printing its counts."""
+
+
+def run_peer(urls: Sequence[str], folder: Path) -> Result:
+    spider = Path(__file__).with_name("peer_spider.py")
+    concurrency = str(_CONCURRENCY // _PEER_PROCESSES)
+    commands: list[list[str | Path]] = []
+    databases = []
+    for part in range(_PEER_PROCESSES):
+        # Runs of URLs and not alternate ones, so that each process meets every host and page.
+        start, end = (len(urls) * edge // _PEER_PROCESSES for edge in (part, part + 1))
+        share, database = folder / f"urls-{part}.txt", folder / f"articles-{part}.db"
+        share.write_text("\n".join(urls[start:end]))
+        commands.append([sys.executable, spider, share, database, concurrency])
+        databases.append(database)
+    return _run("Scrapy + trafilatura + SQLite", commands, folder, len(urls), databases)
+
+
+def run_newsmill(urls: Sequence[str], folder: Path) -> Result:
+    jobs, data = folder / "jobs.ndjson", folder / "data"
+    jobs.write_text("".join(json.dumps({"url": url}) + "\n" for url in urls))
+    newsmill = Path(sys.executable).with_name("newsmill")
+    options = ["--no-media", "--allow-private", "--host-rate", "0", "--json"]
+    command: list[str | Path] = [newsmill, "run", jobs, *options, "--data-dir", data]
+    return _run("newsmill", [command], folder, len(urls), [data / "articles.db"])
+
+
+def _run(
+    name: str, commands: list[list[str | Path]], folder: Path, pages: int, databases: list[Path]
+) -> Result:
+    measurement = measure(commands, folder)
+    try:
+        counts = [json.loads(output) for output in measurement.outputs]
+    except json.JSONDecodeError:
+        log = (folder / "stderr.log").read_text(errors="replace")
+        raise RunFailed(f"{name} printed no counts. Its log ends:\n{log[-2000:]}") from None
+    return Result(
+        name=name,
+        pages=pages,
+        succeeded=sum(count["succeeded"] for count in counts),
+        skipped=sum(count["skipped"] for count in counts),
+        rows=sum(map(_count_articles, databases)),
+        wall_seconds=measurement.wall_seconds,
+        cpu_seconds=measurement.cpu_seconds,
+    )
+
+
+def _count_articles(database: Path) -> int:
+    with closing(sqlite3.connect(database)) as connection:
+        return int(connection.execute("SELECT count(*) FROM articles").fetchone()[0])
