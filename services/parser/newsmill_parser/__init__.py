@@ -1,0 +1,5 @@
+"""The parser: a page's bytes in, its article out."""
+
+from newsmill_parser.extraction import extract
+
+__all__ = ["extract"]

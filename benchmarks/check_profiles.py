@@ -1,0 +1,70 @@
+"""Check the built-in site profiles against labelled pages.
+
+    python benchmarks/check_profiles.py CORPUS
+
+CORPUS holds `vietnamese/truth.jsonl` and the gzipped pages that its rows name. Every row whose
+host has a built-in profile is checked. Exits 1 on any difference, or if no row was checked.
+"""
+
+import argparse
+import gzip
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from newsmill.articles import Extracted
+from newsmill.profiles import Profiles
+from newsmill_parser import extract
+
+
+def differences(row: dict[str, Any], article: Extracted) -> list[str]:
+    found = {
+        "url": article.url,
+        "title": article.title,
+        "description": article.description,
+        "publish_date": article.publish_date and article.publish_date.isoformat(),
+        "authors": article.authors,
+        "category_name": article.category_name,
+        "tags": article.tags,
+        "content": article.content,
+        "images": [image.source_url for image in article.images],
+        "videos": [video.source_url for video in article.videos],
+    }
+    return [
+        f"  {field}\n    expected {row[field]!r}\n    found    {value!r}"
+        for field, value in found.items()
+        if row.get(field) is not None and row[field] != value  # null means not labelled
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("corpus", type=Path, metavar="CORPUS")
+    folder = parser.parse_args().corpus / "vietnamese"
+    try:
+        lines = (folder / "truth.jsonl").read_bytes().splitlines()
+    except OSError as error:
+        print(f"no row was checked: {error}", file=sys.stderr)
+        return 1
+
+    profiles = Profiles.load()
+    rows = [row for row in map(json.loads, filter(None, lines)) if profiles.for_url(row["url"])]
+    matching = 0
+    for row in rows:
+        article = extract(gzip.decompress((folder / row["file"]).read_bytes()), row["url"])
+        wrong = differences(row, article)
+        matching += not wrong
+        print(
+            f"{'DIFFERS' if wrong else 'ok':8}{row['id']} ({article.extracted_by})",
+            *wrong,
+            sep="\n",
+        )
+    print(f"{matching} of {len(rows)} pages match in every field")
+    return 0 if rows and matching == len(rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,48 @@
+"""The profiles in use, and the choice of one for a URL."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from newsmill import urls
+from newsmill.errors import SettingsError
+from newsmill.profiles.loader import read_folder
+from newsmill.profiles.model import Profile
+
+_BUILT_IN = Path(__file__).with_name("builtin")
+
+
+class Profiles:
+    """Profiles by name and by host. A later one takes a name or a host from an earlier one."""
+
+    def __init__(self, profiles: Iterable[Profile]) -> None:
+        self._by_name: dict[str, Profile] = {}
+        for profile in profiles:
+            self._by_name.pop(profile.name, None)  # a replacement goes last, to win its hosts
+            self._by_name[profile.name] = profile
+        self._by_host = {host: each for each in self._by_name.values() for host in each.hosts}
+
+    @classmethod
+    def load(cls, sites_dir: Path | None = None) -> Self:
+        """The built-in profiles and the user's own, which win. A mistake is a `SettingsError`."""
+        return cls(read_folder(_BUILT_IN) + (read_folder(sites_dir) if sites_dir else []))
+
+    def for_url(self, url: str, site: str | None = None) -> Profile | None:
+        """The profile named `site`, else that of the URL's host or its nearest parent domain."""
+        if site:
+            return self._named(site)
+        host = urls.site_of(url)
+        while host and host not in self._by_host:
+            host = host.partition(".")[2]
+        return self._by_host.get(host)
+
+    def site_of(self, url: str, site: str | None = None) -> str:
+        """The name under which a URL is counted and filtered."""
+        profile = self.for_url(url, site)
+        return profile.name if profile else urls.site_of(url)
+
+    def _named(self, name: str) -> Profile:
+        if name not in self._by_name:
+            known = ", ".join(sorted(self._by_name))
+            raise SettingsError(f"site: no profile is named {name!r}; the profiles are: {known}")
+        return self._by_name[name]

@@ -1,0 +1,141 @@
+"""The format of a profile. Users keep files in it, so it changes only by addition."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from newsmill.errors import InvalidUrl
+from newsmill.urls import normalise_url, site_of
+
+
+def _check_css(css: str) -> str:
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError  # keeps this import light
+
+    try:
+        LexborHTMLParser("").css(css)
+    except SelectolaxError:
+        raise ValueError(f"{css!r} is not a CSS selector") from None
+    return css
+
+
+def _check_host(host: str) -> str:
+    try:
+        if not re.search("[/:?#]", host):
+            return site_of(normalise_url(f"https://{host}"))
+    except InvalidUrl:
+        pass
+    raise ValueError(f"{host!r} is not a bare host name, such as 'example.com'")
+
+
+def _check_timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone, such as 'Asia/Ho_Chi_Minh'") from None
+    return name
+
+
+def _check_date_format(form: str) -> str:
+    sample = datetime(2021, 11, 23, tzinfo=UTC)
+    try:
+        if datetime.strptime(sample.strftime(form), form).date() == sample.date():  # noqa: DTZ007
+            return form
+    except (ValueError, re.error):
+        pass
+    raise ValueError(f"{form!r} is not a strptime format with a year, a month and a day")
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+_ONE_OR_MANY = BeforeValidator(_listed)
+Css = Annotated[str, AfterValidator(_check_css)]
+Selectors = Annotated[tuple[Css, ...], _ONE_OR_MANY]
+Host = Annotated[str, AfterValidator(_check_host)]
+DateFormat = Annotated[str, AfterValidator(_check_date_format)]
+
+
+class _Table(BaseModel):
+    """Refuses unknown keys: a misspelt one would otherwise do nothing, silently."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Rule(_Table):
+    """One place where a field may be. A bare string stands for `{ css = "..." }`."""
+
+    css: Css
+    attribute: str | None = None
+    pattern: re.Pattern[str] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_selector(cls, value: object) -> object:
+        return {"css": value} if isinstance(value, str) else value
+
+
+Rules = Annotated[tuple[Rule, ...], _ONE_OR_MANY]
+
+
+class FieldRules(_Table):
+    """Rules for the article's fields of the same names. The first that finds a value wins."""
+
+    title: Rules = ()
+    description: Rules = ()
+    authors: Rules = ()
+    publish_date: Rules = ()
+    language: Rules = ()
+    category_id: Rules = ()
+    category_name: Rules = ()
+    tags: Rules = ()
+    thumbnail: Rules = ()
+
+
+class BodyRule(_Table):
+    """Where the text and media are. `lead_media` are pictures and players above the body."""
+
+    css: Selectors = ()
+    lead_media: Selectors = ()
+
+
+class ImageRule(_Table):
+    """Where a picture's address and caption are, tried before the usual places."""
+
+    attribute: str | None = None
+    caption: Css | None = None
+
+
+class VideoRule(_Table):
+    """A player that is not a `<video>`: the element, its address attribute and its caption."""
+
+    css: Css
+    attribute: str
+    caption: Css | None = None
+
+
+class Profile(_Table):
+    """One site's rules. `name` is the name of its file."""
+
+    name: str
+    version: int = Field(ge=1, strict=True)
+    hosts: Annotated[tuple[Host, ...], _ONE_OR_MANY]
+    timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
+    date_formats: Annotated[tuple[DateFormat, ...], _ONE_OR_MANY] = ()
+    drop: Selectors = ()
+    fields: FieldRules = Field(default_factory=FieldRules)
+    body: BodyRule = Field(default_factory=BodyRule)
+    images: ImageRule = Field(default_factory=ImageRule)
+    videos: Annotated[tuple[VideoRule, ...], _ONE_OR_MANY] = ()
+
+    @property
+    def zone(self) -> tzinfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def label(self) -> str:
+        """What an article's `extracted_by` says."""
+        return f"{self.name}@{self.version}"
