@@ -1,0 +1,71 @@
+import codecs
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from newsmill.charsets import decode
+
+RUSSIAN = "Городской совет решил открыть новый мост через реку уже в начале следующей недели."
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_beats_the_header(encoding):
+    assert decode("\ufeffHà Nội".encode(encoding), "text/html; charset=windows-1252") == "Hà Nội"
+
+
+def test_the_header_beats_the_page():
+    page = f'<meta charset="utf-8">{RUSSIAN}'
+    assert decode(page.encode("koi8-r"), 'text/html; Charset="KOI8-R"') == page
+
+
+@pytest.mark.parametrize("header", ["charset=base64", "charset=é", "charset=iso-2022-kr", ""])
+def test_a_useless_header_is_passed_over(header):
+    assert decode("Hà Nội".encode(), f"text/html; {header}") == "Hà Nội"
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "<META CHARSET=windows-1251>",
+        "<meta charset='windows-1251'/>",
+        '<meta content="text/html; charset=windows-1251" http-equiv="Content-Type">',
+        "<?xml version='1.0' encoding='windows-1251'?>",
+        '<!-- <meta charset="utf-8"> --><meta charset="windows-1251">',
+        '<meta name="description" content="On charset=big5"><meta charset="windows-1251">',
+        f'<script>"<meta charset=big5>"{" " * 5000}</script><meta charset="windows-1251">',
+    ],
+    ids=["bare", "quoted", "http-equiv", "xml", "after-comment", "after-description", "late"],
+)
+def test_the_page_may_declare_its_encoding(declaration):
+    assert decode(f"{declaration}Я".encode("cp1251")) == f"{declaration}Я"
+
+
+def test_labels_mean_what_they_mean_to_browsers():
+    assert decode(b"\x93hi\x94", "text/html; charset=iso-8859-1") == "“hi”"
+    assert decode("㐀".encode("gb18030"), "text/html; charset=gb2312") == "㐀"
+    assert decode('<meta charset="utf-16">é'.encode()).endswith("é")
+
+
+def test_utf8_cut_off_in_a_character_is_still_utf8():
+    assert decode("Đường phố Hà Nội về".encode()[:-1]) == "Đường phố Hà Nội v\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (RUSSIAN, "cp1251"),
+        ("Le café près de la gare a fermé après l’été, déclare la propriétaire.", "cp1252"),
+        ("The mayor’s plan for the café", "cp1252"),
+        ("市議会は来週から新しい橋を開通させることを決めました。", "cp932"),
+    ],
+)
+def test_an_undeclared_legacy_encoding_is_detected(text, encoding):
+    page = f"<html><body><p>{text}</p></body></html>"
+    assert decode(page.encode(encoding)) == page
+
+
+@given(st.binary(), st.none() | st.text())
+def test_any_bytes_decode(body, content_type):
+    assert isinstance(decode(body, content_type), str)
+    assert decode(codecs.BOM_UTF8 + body, content_type) == body.decode(errors="replace")
