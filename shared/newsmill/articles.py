@@ -69,6 +69,7 @@ class Article(Extracted):
     source: str | None = None
     captured_at: AwareDatetime
     replay: int = Field(default=0, description="Stamp of the replay that parsed it, or 0.")
+    files_stamp: int = Field(default=0, description="Of the last report on its stored files.")
     created_at: AwareDatetime
     updated_at: AwareDatetime
     aliases: list[str] = Field(default=[], description="Every URL known to lead here.")

@@ -1,0 +1,112 @@
+"""The `control` topic: the few facts that all processes of an installation share."""
+
+import asyncio
+import logging
+from typing import ClassVar, TypeVar
+
+from pydantic import AwareDatetime, Field
+
+from newsmill import topics
+from newsmill.bus import Bus
+from newsmill.clock import now
+from newsmill.errors import Permanent
+from newsmill.events import Event
+from newsmill.log import Offsets, Partition, Record
+
+logger = logging.getLogger(__name__)
+
+
+class Fact(Event):
+    TOPIC = topics.CONTROL
+
+
+class Installation(Fact):
+    """Names this log, so that an index built from another is never mistaken for its own."""
+
+    id: str = Field(pattern=r"^[0-9a-f]{16}$")
+
+    @property
+    def key(self) -> str:
+        return "installation"
+
+
+class Replay(Fact):
+    """A request to run a stage's input through it again."""
+
+    stamp: int = Field(description="When it was asked for, in microseconds since 1970.")
+    stage: str
+    ends: list[tuple[str, int, int]] = Field(description="Topic, partition and end offset.")
+    site: str | None = None
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None
+    finished: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"replay/{self.stamp}"
+
+    @property
+    def group(self) -> str:
+        return f"{self.stage}.replay.{self.stamp}"
+
+    @property
+    def end_offsets(self) -> Offsets:
+        return {Partition(topic, number): end for topic, number, end in self.ends}
+
+
+class Blockage(Fact):
+    """What a stage is waiting for. It is repeated for as long as it holds."""
+
+    REPEATS: ClassVar[int] = 10  # seconds
+
+    stage: str
+    reason: str | None = Field(description="Null once the stage works again.")
+    at: AwareDatetime = Field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        return f"blockage/{self.stage}"
+
+
+F = TypeVar("F", bound=Fact)
+
+FACTS: dict[str, type[Fact]] = {
+    "installation": Installation,
+    "replay": Replay,
+    "blockage": Blockage,
+}
+
+
+class Control:
+    """The topic's latest facts, in memory."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._facts: dict[str, Fact] = {}
+        self._positions: dict[Partition, int] = {}
+        self._reading = asyncio.Lock()
+
+    async def facts(self, kind: type[F]) -> list[F]:
+        async with self._reading:
+            end = await self._bus.log.end_offsets([topics.CONTROL])
+            async for batch in self._bus.log.read(dict(self._positions), end):
+                for record in batch.records:
+                    await self._learn(record)
+                self._positions[batch.partition] = batch.next_offset
+        return [fact for fact in self._facts.values() if isinstance(fact, kind)]
+
+    async def replays(self, stage: str) -> list[Replay]:
+        """A stage's unfinished replays, oldest first."""
+        waiting = (r for r in await self.facts(Replay) if r.stage == stage and not r.finished)
+        return sorted(waiting, key=lambda replay: replay.stamp)
+
+    async def _learn(self, record: Record) -> None:
+        key = (record.key or b"").decode(errors="replace")
+        kind = FACTS.get(key.partition("/")[0])
+        if record.value is None:
+            self._facts.pop(key, None)
+        elif kind:  # any other was written by a newer release
+            try:
+                self._facts[key] = await self._bus.decode(record, kind)
+            except Permanent as error:
+                logger.warning("ignoring %s: %s", record.address, error)

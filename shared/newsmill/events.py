@@ -1,0 +1,238 @@
+"""The events on each topic. They change only by addition, so that old ones always read."""
+
+from abc import abstractmethod
+from datetime import datetime
+from typing import Annotated, ClassVar, Literal, Self
+from uuid import UUID
+
+from pydantic import AfterValidator, AwareDatetime, Field
+
+from newsmill import topics
+from newsmill.articles import Article, Extracted, Model
+from newsmill.clock import assume_utc, micros, now
+from newsmill.urls import normalise_url
+
+Status = Literal["pending", "queued", "persisted", "done", "normalized", "skipped", "failed"]
+Priority = Literal["live", "bulk"]
+
+
+class Event(Model):
+    TOPIC: ClassVar[str]
+
+    schema_version: int = 1
+
+    @property
+    def topic(self) -> str:
+        return self.TOPIC
+
+    @property
+    @abstractmethod
+    def key(self) -> str: ...
+
+
+class Version(Model):
+    """Which of two results for an article is newer. Retries leave it alone."""
+
+    fetched_at: AwareDatetime
+    replay: int = Field(default=0, description="Stamp of the replay that parsed the page, or 0.")
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return micros(self.fetched_at), self.replay
+
+
+class UrlEvent(Event):
+    """One URL on its way through the stages."""
+
+    def received(self, written_at: datetime, replay: int) -> Self:
+        """This event as its stage should see it, given how its record arrived."""
+        return self
+
+    @abstractmethod
+    def state(self, status: Status, stage: str, **details: object) -> "UrlState":
+        """The URL's new status, as `stage` reports it on handling this event."""
+
+
+class Job(UrlEvent):
+    """A page to fetch. `url` alone is enough."""
+
+    TOPIC = topics.JOBS
+
+    url: str
+    sitemap_url: str | None = None
+    lastmod: Annotated[datetime, AfterValidator(assume_utc)] | None = None
+    priority: Priority = "live"
+    source: str | None = None
+    site: str | None = Field(default=None, description="A profile to use whatever the host.")
+    requested_at: AwareDatetime | None = Field(
+        default=None, description="Tells this request for the URL from earlier ones."
+    )
+
+    @property
+    def key(self) -> str:
+        return self.url
+
+    def received(self, written_at: datetime, replay: int) -> Self:
+        # Any client may write a job, so its URL may not be normalised yet.
+        url, requested_at = normalise_url(self.url), self.requested_at or written_at
+        return self.model_copy(update={"url": url, "requested_at": requested_at})
+
+    def state(self, status: Status, stage: str, **details: object) -> "UrlState":
+        return UrlState.model_validate({"job": self, "status": status, "stage": stage, **details})
+
+
+class PageEvent(UrlEvent):
+    """What became of one fetch of a page. Its key stays the URL that was requested."""
+
+    job: Job
+    version: Version
+
+    @property
+    def key(self) -> str:
+        return self.job.url
+
+    def state(self, status: Status, stage: str, **details: object) -> "UrlState":
+        return self.job.state(status, stage, version=self.version, **details)
+
+
+class Fetched(PageEvent):
+    """A page as it was served."""
+
+    TOPIC = topics.FETCHED
+
+    final_url: str = Field(description="The address reached after redirects.")
+    status_code: int
+    headers: dict[str, str]
+    body: bytes = Field(repr=False)
+    packing: str = Field(
+        description="How `body` is compressed: as served, or gzip if it was served plain."
+    )
+
+    def received(self, written_at: datetime, replay: int) -> Self:
+        if not replay:
+            return self
+        version = Version(fetched_at=self.version.fetched_at, replay=replay)
+        return self.model_copy(update={"version": version})
+
+
+class Parsed(PageEvent):
+    """The article found in a page."""
+
+    TOPIC = topics.PARSED
+
+    final_url: str
+    status_code: int
+    article: Extracted
+
+
+class Resolved(Parsed):
+    """An article that is ready to be stored."""
+
+    TOPIC = topics.RESOLVED
+
+
+class Persisted(PageEvent):
+    """The article as the database holds it, which may be newer than `version`."""
+
+    TOPIC = topics.PERSISTED
+
+    article: Article
+
+
+class StoredFile(Model):
+    source_url: str
+    path: str
+    sha256: str
+    bytes: int
+
+
+class AssetsDone(PageEvent):
+    """All the files that an article has in storage."""
+
+    TOPIC = topics.ASSETS_DONE
+
+    article_id: UUID
+    files: list[StoredFile] | None = Field(default=None, description="Null if none was looked for.")
+    files_stamp: int = Field(default=0, description="Rises with each change to these files.")
+
+
+class ArticleChanged(Article, Event):
+    """The whole article after a change."""
+
+    TOPIC = topics.ARTICLES
+
+    @property
+    def key(self) -> str:
+        return str(self.id)
+
+
+class UrlState(Event):
+    """Where a URL stands."""
+
+    TOPIC = topics.URL_STATE
+
+    job: Job
+    status: Status
+    stage: str = Field(description="Who reports it.")
+    version: Version | None = None
+    article_id: UUID | None = None
+    error_type: str | None = None
+    reason: str | None = Field(default=None, description="Why it was skipped, or failed.")
+    at: AwareDatetime = Field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        return self.job.url
+
+    @property
+    def order(self) -> tuple[int, int, int, int]:
+        """Of two states of a URL the greater holds, whichever was written last."""
+        fetched, replay = self.version.order if self.version else (0, 0)
+        return micros(self.job.requested_at), fetched, replay, _PROGRESS.get(self.status, 2)
+
+
+_PROGRESS = {"pending": 0, "queued": 1, "done": 3}
+
+
+class Origin(Model):
+    """The record that failed, and where it was read."""
+
+    topic: str = Field(description="The stage's input topic, also if it was read from a retry.")
+    read_from: str = Field(description="`<topic>:<partition>:<offset>`.")
+    key: bytes | None = None
+    value: bytes | None = Field(default=None, repr=False)
+    headers: dict[str, str] = Field(default={})
+
+
+class DeadLetter(Event):
+    """A record that a stage gave up on. A tombstone under the same key closes it."""
+
+    url: str | None = Field(description="Null if the record could not be read.")
+    stage: str
+    error_type: str
+    message: str
+    attempts: int
+    timestamp: AwareDatetime = Field(default_factory=now)
+    site: str | None = Field(default=None, description="The profile that the job asked for.")
+    sitemap_url: str | None = None
+    origin: Origin
+
+    @property
+    def topic(self) -> str:
+        return topics.dlq_topic(self.stage)
+
+    @property
+    def key(self) -> str:
+        return self.url or self.origin.read_from
+
+
+def job_of(event: UrlEvent) -> Job:
+    if isinstance(event, PageEvent):
+        return event.job
+    assert isinstance(event, Job)
+    return event
+
+
+STAGE_EVENTS: dict[str, type[UrlEvent]] = {
+    kind.TOPIC: kind for kind in (Job, Fetched, Parsed, Resolved, Persisted, AssetsDone)
+}

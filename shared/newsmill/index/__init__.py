@@ -1,0 +1,1 @@
+"""Compacted topics, folded into SQLite files so that memory stays flat."""

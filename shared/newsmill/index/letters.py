@@ -1,0 +1,87 @@
+"""The open dead letters: at most one for each stage and URL."""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic_core import to_json
+
+from newsmill import topics
+from newsmill.bus import Bus
+from newsmill.errors import Permanent
+from newsmill.events import DeadLetter
+from newsmill.index.base import Index
+from newsmill.log import Partition, Record
+
+logger = logging.getLogger(__name__)
+
+_PAGE = 500
+
+
+class OpenLetter(NamedTuple):
+    """A letter without the original record's content, and where the whole one is."""
+
+    letter: DeadLetter
+    partition: Partition
+    offset: int
+
+
+class LetterIndex(Index[DeadLetter]):
+    SCHEMA = """
+    CREATE TABLE IF NOT EXISTS letters (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        topic TEXT NOT NULL,
+        key TEXT NOT NULL,
+        number INTEGER NOT NULL,
+        offset INTEGER NOT NULL,
+        letter TEXT NOT NULL,
+        UNIQUE (topic, key)
+    );
+    """
+
+    def __init__(self, folder: Path, bus: Bus) -> None:
+        super().__init__(folder / "letters-1.db", bus, DeadLetter)
+
+    async def sync(self, stages: Sequence[str] = topics.STAGES) -> None:
+        await self._follow([topics.dlq_topic(stage) for stage in stages])
+
+    def count(self, stage: str) -> int:
+        query = "SELECT count(*) FROM letters WHERE topic = ?"
+        return int(self._query(query, topics.dlq_topic(stage))[0][0])
+
+    def open_among(self, stage: str, keys: Collection[str]) -> list[str]:
+        query = (
+            "SELECT key FROM letters WHERE topic = ? AND key IN (SELECT value FROM json_each(?))"
+        )
+        rows = self._query(query, topics.dlq_topic(stage), to_json(list(keys)).decode())
+        return [key for (key,) in rows]
+
+    def __iter__(self) -> Iterator[OpenLetter]:
+        """The letters open now. One that is written meanwhile is left out."""
+        after, last = 0, self._query("SELECT max(id) FROM letters")[0][0]
+        query = (
+            "SELECT id, topic, number, offset, letter FROM letters"
+            " WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+        )
+        while rows := self._query(query, after, last, _PAGE):
+            for _, topic, number, offset, letter in rows:
+                yield OpenLetter(
+                    DeadLetter.model_validate_json(letter), Partition(topic, number), offset
+                )
+            after = rows[-1][0]
+
+    def _fold(self, entries: Sequence[tuple[Record, DeadLetter | Permanent]]) -> None:
+        for record, letter in entries:
+            topic, number = record.partition
+            key = (record.key or b"").decode(errors="replace")
+            if record.value is None:
+                self._db.execute("DELETE FROM letters WHERE topic = ? AND key = ?", (topic, key))
+            elif isinstance(letter, Permanent):
+                logger.warning("ignoring %s: %s", record.address, letter)
+            else:
+                summary = letter.model_dump_json(exclude={"origin": {"key", "value", "headers"}})
+                self._db.execute(
+                    "INSERT OR REPLACE INTO letters VALUES (NULL, ?, ?, ?, ?, ?)",
+                    (topic, key, number, record.offset, summary),
+                )

@@ -1,0 +1,168 @@
+"""`url.state` on disk: where each URL stands.
+
+The topic has several writers, so a record may arrive after a newer one. The index keeps the
+greater of the two, and marks the URL so that the jobloader writes that one again before
+compaction drops it.
+"""
+
+import struct
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic_core import to_json
+
+from newsmill import topics
+from newsmill.bus import Bus
+from newsmill.clock import micros
+from newsmill.errors import Permanent
+from newsmill.events import Job, Priority, UrlState
+from newsmill.index.base import Index
+from newsmill.log import Record
+from newsmill.urls import host_of
+
+_ORDER = struct.Struct(">QQQB")  # big-endian, so that the bytes sort as the numbers do
+
+_UPSERT = """
+INSERT INTO urls (url, host, priority, status, stage, lastmod, rank, noted, state)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (url) DO UPDATE SET
+    priority = excluded.priority, status = excluded.status, stage = excluded.stage,
+    lastmod = excluded.lastmod, rank = excluded.rank, state = excluded.state, overwritten = 0,
+    noted = iif(state = excluded.state, noted, excluded.noted)
+WHERE excluded.rank >= rank
+"""
+
+
+class Standing(NamedTuple):
+    status: str
+    priority: Priority
+    lastmod: int  # microseconds, like the next
+    requested_at: int
+
+
+class UrlIndex(Index[UrlState]):
+    SCHEMA = """
+    CREATE TABLE IF NOT EXISTS urls (
+        url TEXT NOT NULL UNIQUE,
+        host TEXT NOT NULL,
+        priority TEXT NOT NULL,
+        status TEXT NOT NULL,
+        stage TEXT NOT NULL,
+        lastmod INTEGER NOT NULL,
+        rank BLOB NOT NULL,
+        noted INTEGER NOT NULL,
+        overwritten INTEGER NOT NULL DEFAULT 0,
+        state BLOB NOT NULL
+    );
+    CREATE INDEX IF NOT EXISTS by_status ON urls (status, noted);
+    CREATE INDEX IF NOT EXISTS pending ON urls (priority, host) WHERE status = 'pending';
+    CREATE INDEX IF NOT EXISTS queued ON urls (stage, priority, host) WHERE status = 'queued';
+    CREATE INDEX IF NOT EXISTS overwritten ON urls (overwritten) WHERE overwritten;
+    CREATE TABLE IF NOT EXISTS garbage (
+        number INTEGER, offset INTEGER, PRIMARY KEY (number, offset)
+    );
+    """
+
+    def __init__(self, folder: Path, bus: Bus) -> None:
+        super().__init__(folder / "urls-1.db", bus, UrlState)
+
+    async def sync(self) -> None:
+        await self._follow([topics.URL_STATE])
+
+    def mark(self) -> int:
+        """A number that rises as the index reads on; see `counts`."""
+        return sum(self._positions().values())
+
+    def counts(self, since_mark: int = 0) -> dict[str, int]:
+        """How many URLs have each status, of those that changed since a mark."""
+        query = "SELECT status, count(*) FROM urls WHERE noted >= ? GROUP BY status"
+        return dict(self._query(query, since_mark))
+
+    def state(self, url: str) -> UrlState | None:
+        return next(iter(self._states("url = ?", url)), None)
+
+    def standings(self, urls: Collection[str]) -> dict[str, Standing]:
+        rows = self._query(
+            "SELECT url, status, priority, lastmod, rank FROM urls"
+            " WHERE url IN (SELECT value FROM json_each(?))",
+            to_json(list(urls)).decode(),
+        )
+        return {
+            url: Standing(status, priority, lastmod, _ORDER.unpack(rank)[0])
+            for url, status, priority, lastmod, rank in rows
+        }
+
+    def pending_hosts(self, priority: Priority, after: str = "") -> Iterator[str]:
+        """Hosts with pending URLs, in order. Each costs one seek, however long its backlog."""
+        query = (
+            "SELECT host FROM urls INDEXED BY pending"
+            " WHERE status = 'pending' AND priority = ? AND host > ? ORDER BY host LIMIT 1"
+        )
+        while rows := self._query(query, priority, after):
+            yield (after := rows[0][0])
+
+    def pending_jobs(self, priority: Priority, host: str, limit: int) -> list[Job]:
+        where = "status = 'pending' AND priority = ? AND host = ? ORDER BY rowid LIMIT ?"
+        return [state.job for state in self._states(where, priority, host, limit)]
+
+    def queued(self, stage: str, priority: Priority) -> dict[str, int]:
+        """By host, the queued URLs that `stage` was the last to report on."""
+        query = (
+            "SELECT host, count(*) FROM urls INDEXED BY queued"
+            " WHERE status = 'queued' AND stage = ? AND priority = ? GROUP BY host"
+        )
+        return dict(self._query(query, stage, priority))
+
+    def overwritten(self, limit: int) -> list[UrlState]:
+        """States that hold although the topic has a later record for their URL."""
+        return self._states("overwritten LIMIT ?", limit)
+
+    def garbage(self, limit: int) -> list[tuple[int, int]]:
+        """Partition and offset of records that are no states, until they are forgotten."""
+        return self._query("SELECT number, offset FROM garbage LIMIT ?", limit)
+
+    def forget_garbage(self, number: int, offset: int) -> None:
+        with self._changing() as db:
+            db.execute("DELETE FROM garbage WHERE number = ? AND offset = ?", (number, offset))
+
+    def _states(self, where: str, *values: object) -> list[UrlState]:
+        rows = self._query(f"SELECT state FROM urls WHERE {where}", *values)
+        return [UrlState.model_validate_json(state) for (state,) in rows]
+
+    def _fold(self, entries: Sequence[tuple[Record, UrlState | Permanent]]) -> None:
+        mark = self.mark()
+        for record, state in entries:
+            url = (record.key or b"").decode(errors="replace")
+            if record.value is None:
+                self._db.execute("DELETE FROM urls WHERE url = ?", (url,))
+                continue
+            row = _row(url, state, mark) if isinstance(state, UrlState) else None
+            if not row:
+                place = (record.partition.number, record.offset)
+                self._db.execute("INSERT OR IGNORE INTO garbage VALUES (?, ?)", place)
+            if not row or not self._db.execute(_UPSERT, row).rowcount:
+                self._db.execute("UPDATE urls SET overwritten = 1 WHERE url = ?", (url,))
+
+
+def _row(key: str, state: UrlState, mark: int) -> tuple[object, ...] | None:
+    """The state's row, or None if no writer of ours could have made it."""
+    job = state.job
+    try:
+        host, rank = host_of(job.url), _ORDER.pack(*state.order)
+    except (IndexError, struct.error):
+        return None
+    if key != job.url or not job.requested_at:
+        return None
+    value = state.__pydantic_serializer__.to_json(state, exclude_none=True)
+    return (
+        key,
+        host,
+        job.priority,
+        state.status,
+        state.stage,
+        micros(job.lastmod),
+        rank,
+        mark,
+        value,
+    )

@@ -1,0 +1,120 @@
+"""The log interface, with Kafka's meaning.
+
+Records with one key share a partition and keep their order. Offsets rise but may have gaps. A
+committed offset is that of the next record to read. A method raises `Unavailable` when the log
+does not answer; a write that raised may still have happened.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple
+
+from newsmill.topics import Topic
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int = 0
+
+
+Offsets = Mapping[Partition, int]
+
+
+class Message(NamedTuple):
+    """A record before it is written. No value makes it a tombstone."""
+
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: Mapping[str, str] = {}
+
+
+class Record(NamedTuple):
+    partition: Partition
+    offset: int
+    timestamp: int  # milliseconds since 1970
+    key: bytes | None
+    value: bytes | None
+    headers: Mapping[str, str]
+
+    @property
+    def address(self) -> str:
+        return f"{self.partition.topic}:{self.partition.number}:{self.offset}"
+
+
+class Batch(NamedTuple):
+    """Consecutive records of a partition, perhaps none, and the offset at which reading goes on."""
+
+    partition: Partition
+    records: list[Record]
+    next_offset: int
+
+
+class Claim(ABC):
+    """A group member's hold on some partitions, from one rebalance to the next."""
+
+    def __init__(self, partitions: Collection[Partition]) -> None:
+        self.partitions = partitions
+        self.revoked = asyncio.Event()
+
+    @abstractmethod
+    async def poll(self, topics: Collection[str], limit: int) -> list[Batch]:
+        """Read on from the committed offsets: about `limit` records, of `topics` only.
+
+        Waits a moment if there are none. Call it regularly, with no topics if need be.
+        """
+
+    @abstractmethod
+    async def commit(self, offsets: Offsets) -> None:
+        """Save the group's place. Does nothing if the partitions have gone to someone else."""
+
+
+class Member(ABC):
+    """One process in a consumer group."""
+
+    @abstractmethod
+    def claim(self) -> AbstractAsyncContextManager[Claim]:
+        """Wait for partitions. Once `revoked` is set, leaving the block hands them over."""
+
+
+class Log(ABC):
+    @abstractmethod
+    async def create_topics(self, topics: Sequence[Topic], *, dry_run: bool = False) -> list[str]:
+        """Create those that are missing, and return a line about each change or difference."""
+
+    @abstractmethod
+    async def append(self, messages: Sequence[Message]) -> None:
+        """Write messages, and return once they are durable."""
+
+    @abstractmethod
+    async def transact(self, writer: str, messages: Sequence[Message]) -> None:
+        """Like `append`, but readers see all or none. One process at a time uses a name."""
+
+    @abstractmethod
+    def join(self, group: str, topics: Sequence[str]) -> AbstractAsyncContextManager[Member]:
+        """Share the partitions of `topics` with the group's other members."""
+
+    @abstractmethod
+    def read(self, start: Offsets, end: Offsets) -> AsyncIterator[Batch]:
+        """Read each partition in `end` from `start` (else 0) up to that offset, in no group."""
+
+    @abstractmethod
+    def find(self, topic: str, key: bytes) -> AsyncIterator[Record]:
+        """Every record of a key, oldest first."""
+
+    @abstractmethod
+    async def end_offsets(self, topics: Sequence[str]) -> Offsets:
+        """For each partition, the offset after its last record."""
+
+    @abstractmethod
+    async def committed(self, group: str, topics: Sequence[str]) -> Offsets:
+        """For each partition, where the group would start reading."""
+
+    @abstractmethod
+    async def compact(self, older_than: float) -> None:
+        """Drop records that one older than so many seconds replaced. Brokers do it themselves."""
+
+    @abstractmethod
+    async def close(self) -> None: ...

@@ -1,0 +1,178 @@
+"""The embedded log: one SQLite file, shared by the processes of one machine."""
+
+import asyncio
+import fcntl
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from newsmill import sqlite
+from newsmill.errors import UsageError
+from newsmill.log.base import Batch, Claim, Log, Member, Message, Offsets, Partition, Record
+from newsmill.log.sqlite_file import LogFile
+from newsmill.topics import Topic
+
+T = TypeVar("T")
+
+# Writes of this process wake its readers at once. Those of others are noticed this often.
+_POLL_SECONDS = 0.1
+_READ_LIMIT = 2000
+
+
+class EmbeddedLog(Log):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._writer = LogFile(path)  # used in a thread, because a commit waits for the disk
+        self._reader = LogFile(path)
+        self._writes: list[tuple[Callable[[LogFile], Any], asyncio.Future[Any]]] = []
+        self._writing: asyncio.Task[None] | None = None
+        self._watchers: set[_Claim] = set()
+
+    async def create_topics(self, topics: Sequence[Topic], *, dry_run: bool = False) -> list[str]:
+        known = self._query(LogFile.ends)
+        missing = [topic for topic in topics if topic.name not in known]
+        if missing and not dry_run:
+            await self._write(lambda file: file.add_topics(missing))
+        return [f"create topic {topic.name}" for topic in missing]
+
+    async def append(self, messages: Sequence[Message]) -> None:
+        if not messages:
+            return
+        await self._write(lambda file: file.add(messages))
+        topics = {message.topic for message in messages}
+        for claim in self._watchers:
+            if not topics.isdisjoint(claim.positions):
+                claim.news.set()
+
+    async def transact(self, writer: str, messages: Sequence[Message]) -> None:
+        await self.append(messages)  # which is one transaction already
+
+    @asynccontextmanager
+    async def join(self, group: str, topics: Sequence[str]) -> AsyncIterator[Member]:
+        # The system frees the lock when its holder dies, however it dies.
+        path = self._path.parent / "locks" / group
+        with sqlite.translated(path):
+            path.parent.mkdir(exist_ok=True)
+            lock = path.open("a")
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(
+                    f"another process already runs the {group} on {self._path.parent};"
+                    " use `newsmill load` to give it work"
+                ) from None
+            yield _Member(self, group, topics)
+
+    async def read(self, start: Offsets, end: Offsets) -> AsyncIterator[Batch]:
+        for partition, stop in end.items():
+            offset = start.get(partition, 0)
+            while offset < stop:
+                yield (batch := self._batch(partition.topic, offset, stop, _READ_LIMIT))
+                offset = batch.next_offset
+                await asyncio.sleep(0)
+
+    async def find(self, topic: str, key: bytes) -> AsyncIterator[Record]:
+        for record in self._query(lambda file: file.find(topic, key)):
+            yield record
+
+    async def end_offsets(self, topics: Sequence[str]) -> Offsets:
+        ends = self._query(LogFile.ends)
+        return {Partition(topic): ends.get(topic, 0) for topic in topics}
+
+    async def committed(self, group: str, topics: Sequence[str]) -> Offsets:
+        commits = self._query(lambda file: file.commits(group))
+        return {Partition(topic): commits.get(topic, 0) for topic in topics}
+
+    async def compact(self, older_than: float) -> None:
+        before = int((time.time() - older_than) * 1000)
+        while await self._write(lambda file: file.compact_some(before)):
+            pass
+
+    async def close(self) -> None:
+        if self._writing:
+            await self._writing
+        self._reader.db.close()
+        self._writer.db.close()
+
+    def _query(self, query: Callable[[LogFile], T]) -> T:
+        with sqlite.translated(self._path):
+            return query(self._reader)
+
+    def _batch(self, topic: str, start: int, end: int, limit: int) -> Batch:
+        return self._query(lambda file: file.batch(topic, start, end, limit))
+
+    def _write(self, change: Callable[[LogFile], T]) -> asyncio.Future[T]:
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._writes.append((change, done))
+        if not self._writing or self._writing.done():
+            self._writing = asyncio.create_task(self._commit_groups())
+        return done
+
+    async def _commit_groups(self) -> None:
+        """Whatever arrives during one commit shares the next, and its wait for the disk."""
+        while writes := self._writes:
+            self._writes = []
+            try:
+                results = await asyncio.to_thread(self._commit, [change for change, _ in writes])
+            except Exception as error:
+                for _, done in writes:
+                    if not done.cancelled():
+                        done.set_exception(error)
+            else:
+                for (_, done), result in zip(writes, results, strict=True):
+                    if not done.cancelled():
+                        done.set_result(result)
+
+    def _commit(self, changes: Sequence[Callable[[LogFile], Any]]) -> list[Any]:
+        with sqlite.translated(self._path), sqlite.transaction(self._writer.db):
+            return [change(self._writer) for change in changes]
+
+
+class _Member(Member):
+    """The group's only member, so its claim is never revoked."""
+
+    def __init__(self, log: EmbeddedLog, group: str, topics: Sequence[str]) -> None:
+        self._log, self._group, self._topics = log, group, topics
+
+    @asynccontextmanager
+    async def claim(self) -> AsyncIterator[Claim]:
+        claim = _Claim(self._log, self._group, await self._log.committed(self._group, self._topics))
+        self._log._watchers.add(claim)
+        try:
+            yield claim
+        finally:
+            self._log._watchers.remove(claim)
+
+
+class _Claim(Claim):
+    def __init__(self, log: EmbeddedLog, group: str, start: Offsets) -> None:
+        super().__init__(list(start))
+        self._log, self._group = log, group
+        self.positions = {partition.topic: offset for partition, offset in start.items()}
+        self.news = asyncio.Event()
+
+    async def poll(self, topics: Collection[str], limit: int) -> list[Batch]:
+        await asyncio.sleep(0)  # reading never blocks, so give other tasks their turn
+        if batches := self._read(topics, limit):
+            return batches
+        self.news.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_POLL_SECONDS):
+                await self.news.wait()
+        return self._read(topics, limit)
+
+    async def commit(self, offsets: Offsets) -> None:
+        await self._log._write(lambda file: file.commit(self._group, offsets))
+
+    def _read(self, topics: Collection[str], limit: int) -> list[Batch]:
+        ends = self._log._query(LogFile.ends)
+        batches = [
+            self._log._batch(topic, self.positions[topic], ends[topic], limit)
+            for topic in topics
+            if self.positions[topic] < ends.get(topic, 0)
+        ]
+        self.positions.update((batch.partition.topic, batch.next_offset) for batch in batches)
+        return batches

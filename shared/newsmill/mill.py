@@ -1,0 +1,96 @@
+"""One process's connections to an installation: its log, storage, indexes and database."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from newsmill import topics
+from newsmill.bus import Bus
+from newsmill.control import Control, Installation
+from newsmill.errors import SettingsError, UsageError
+from newsmill.index.letters import LetterIndex
+from newsmill.index.urls import UrlIndex
+from newsmill.log import Log
+from newsmill.log.embedded import EmbeddedLog
+from newsmill.profiles import Profiles
+from newsmill.settings import Settings
+from newsmill.storage import Storage
+from newsmill.storage.folder import FolderStorage
+from newsmill.urls import host_of, site_of
+
+if TYPE_CHECKING:
+    from newsmill.db import Database
+
+
+class Mill:
+    """Made by `open_mill`. Parts that a process never uses are never opened."""
+
+    def __init__(self, settings: Settings, log: Log, cleanup: AsyncExitStack) -> None:
+        self.settings = settings
+        self.log = log
+        self.profiles = Profiles.load(settings.sites_dir)
+        self.storage = _open_storage(settings)
+        self.bus = Bus(log, self.storage, settings.max_event_bytes)
+        self.control = Control(self.bus)
+        self._cleanup = cleanup
+        self._index_dir: Path
+
+    @cached_property
+    def urls(self) -> UrlIndex:
+        index = UrlIndex(self._index_dir, self.bus)
+        self._cleanup.callback(index.close)
+        return index
+
+    @cached_property
+    def letters(self) -> LetterIndex:
+        index = LetterIndex(self._index_dir, self.bus)
+        self._cleanup.callback(index.close)
+        return index
+
+    @cached_property
+    def db(self) -> "Database":
+        from newsmill.db import open_database  # SQLAlchemy is slow to import
+
+        database = open_database(self.settings)
+        self._cleanup.push_async_callback(database.close)
+        return database
+
+    def on_site(self, site: str, url: str, profile: str | None = None) -> bool:
+        """Whether a URL belongs to `site`, which is a profile's name or a host."""
+        names = (profile, self.profiles.site_of(url), site_of(url), host_of(url))
+        return site in names or site.lower().removeprefix("www.") in names
+
+    async def migrate_log(self, *, dry_run: bool = False) -> list[str]:
+        changes = await self.log.create_topics(topics.all_topics(), dry_run=dry_run)
+        if not dry_run and not await self.control.facts(Installation):
+            await self.bus.publish("migrate", [Installation(id=os.urandom(8).hex())])
+        return changes
+
+    async def connect(self) -> None:
+        """Check that the log is there and set up. The embedded one is set up on the spot."""
+        await self.migrate_log()
+        found = await self.control.facts(Installation)
+        if not found:
+            raise UsageError("the log is not set up; run `newsmill migrate`")
+        self._index_dir = self.settings.data_dir / "index" / found[0].id
+
+
+@asynccontextmanager
+async def open_mill(settings: Settings, *, connect: bool = True) -> AsyncIterator[Mill]:
+    async with AsyncExitStack() as cleanup:
+        log = EmbeddedLog(settings.data_dir / "log.db")
+        cleanup.push_async_callback(log.close)
+        mill = Mill(settings, log, cleanup)
+        if connect:
+            await mill.connect()
+        yield mill
+
+
+def _open_storage(settings: Settings) -> Storage:
+    root = settings.storage_root
+    if root and "://" in root:
+        raise SettingsError("setting storage_root: expected a folder")
+    return FolderStorage(Path(root).expanduser() if root else settings.data_dir / "storage")

@@ -1,0 +1,29 @@
+"""How much work waits for a stage, told by offsets alone."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from newsmill import topics
+from newsmill.control import Replay
+from newsmill.log import Log, Offsets
+
+
+class Span(NamedTuple):
+    """What a group has yet to commit."""
+
+    start: Offsets
+    end: Offsets
+
+    @property
+    def size(self) -> int:
+        """Gaps count too, so this is an upper bound. It is 0 exactly when nothing is left."""
+        return sum(max(0, end - self.start.get(p, 0)) for p, end in self.end.items())
+
+
+async def span(log: Log, group: str, names: Sequence[str]) -> Span:
+    return Span(await log.committed(group, names), await log.end_offsets(names))
+
+
+async def replay_lag(log: Log, replay: Replay) -> int:
+    committed = await log.committed(replay.group, topics.INPUTS[replay.stage])
+    return Span(committed, replay.end_offsets).size

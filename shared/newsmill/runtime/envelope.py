@@ -1,0 +1,74 @@
+"""The headers in which the runtime notes a record's history. The event itself is never changed."""
+
+from collections.abc import Mapping
+
+from newsmill import topics
+from newsmill.bus import REFERENCE, Bus
+from newsmill.clock import from_millis
+from newsmill.errors import Failure, Permanent
+from newsmill.events import STAGE_EVENTS, DeadLetter, Origin, UrlEvent, job_of
+from newsmill.log import Message, Record
+
+ORIGIN = "newsmill-origin"  # the topic that the record first stood on
+ATTEMPTS = "newsmill-attempts"  # how many have failed
+DUE = "newsmill-due"  # milliseconds since 1970
+REPLAY = "newsmill-replay"  # the stamp of the replay that read it
+
+_KEPT = ("ce_", "content-type", REFERENCE, REPLAY)
+
+
+def number(record: Record, header: str) -> int:
+    text = record.headers.get(header, "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else 0
+
+
+def origin_topic(record: Record) -> str:
+    topic = record.partition.topic
+    return topic if topic in STAGE_EVENTS else record.headers.get(ORIGIN, topic)
+
+
+async def open_record(bus: Bus, stage: str, record: Record) -> UrlEvent:
+    """The event that a stage should handle for this record. Raises `Permanent` if it has none."""
+    topic = origin_topic(record)
+    if topic not in topics.INPUTS[stage]:
+        raise Permanent("malformed", f"the record does not come from an input of the {stage}")
+    event = await bus.decode(record, STAGE_EVENTS[topic])
+    return event.received(from_millis(record.timestamp), number(record, REPLAY))
+
+
+def origin_of(record: Record) -> Origin:
+    return Origin(
+        topic=origin_topic(record)[:255],
+        read_from=record.address,
+        key=record.key,
+        value=record.value,
+        headers=dict(record.headers),
+    )
+
+
+def retry(stage: str, key: str, origin: Origin, attempts: int, now: float, delay: float) -> Message:
+    """The original record again, on a topic that only its stage reads."""
+    headers = _kept(origin.headers) | {
+        ORIGIN: origin.topic,
+        ATTEMPTS: str(attempts),
+        DUE: str(int((now + delay) * 1000)),
+    }
+    return Message(topics.retry_topic(stage, delay), key.encode(), origin.value, headers)
+
+
+def dead_letter(stage: str, record: Record, event: UrlEvent | None, failure: Failure) -> DeadLetter:
+    job = job_of(event) if event else None
+    return DeadLetter(
+        url=job.url if job else None,
+        stage=stage,
+        error_type=failure.error_type,
+        message=failure.message,
+        attempts=number(record, ATTEMPTS) + 1,
+        site=job.site if job else None,
+        sitemap_url=job.sitemap_url if job else None,
+        origin=origin_of(record),
+    )
+
+
+def _kept(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if name.startswith(_KEPT)}

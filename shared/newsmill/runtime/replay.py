@@ -1,0 +1,68 @@
+"""Replay: a second consumer group reads a stage's input in place, up to a fixed end."""
+
+from collections.abc import Collection
+
+from newsmill import topics
+from newsmill.clock import from_millis
+from newsmill.control import Replay
+from newsmill.errors import Permanent
+from newsmill.events import job_of
+from newsmill.log import Batch, Claim, Offsets, Record
+from newsmill.mill import Mill
+from newsmill.runtime import envelope
+from newsmill.runtime.backlog import span
+
+# A replay pauses while this many records wait between it and the database, so that breaking
+# news never queues behind more.
+MAX_LEAD = 1000
+
+
+async def selects(mill: Mill, replay: Replay, record: Record) -> bool:
+    written = from_millis(record.timestamp)
+    if (replay.since and written < replay.since) or (replay.until and written >= replay.until):
+        return False
+    if not replay.site:
+        return True
+    try:
+        job = job_of(await envelope.open_record(mill.bus, replay.stage, record))
+    except Permanent:
+        return False
+    return mill.on_site(replay.site, job.url, job.site)
+
+
+class ReplayClaim(Claim):
+    """Shows a runner only the records that a replay asks for, marked with its stamp."""
+
+    def __init__(self, claim: Claim, replay: Replay, mill: Mill) -> None:
+        super().__init__(claim.partitions)
+        self.revoked = claim.revoked
+        self._claim, self._replay, self._mill = claim, replay, mill
+        self._polled: list[Batch] = []
+        flow = list(topics.INPUTS)
+        self._downstream = flow[flow.index(replay.stage) + 1 : flow.index("persister") + 1]
+
+    async def poll(self, topics: Collection[str], limit: int) -> list[Batch]:
+        # Selecting may meet an outage, so what was polled is kept until it has been passed on.
+        if not self._polled:
+            wanted = topics if await self._lead() < MAX_LEAD else ()
+            self._polled = await self._claim.poll(wanted, limit)
+        selected = [await self._select(batch) for batch in self._polled]
+        self._polled = []
+        return selected
+
+    async def commit(self, offsets: Offsets) -> None:
+        await self._claim.commit(offsets)
+
+    async def _lead(self) -> int:
+        log = self._mill.log
+        return sum([(await span(log, s, topics.INPUTS[s][:1])).size for s in self._downstream])
+
+    async def _select(self, batch: Batch) -> Batch:
+        end = self._replay.end_offsets.get(batch.partition, 0)
+        stamp = {envelope.REPLAY: str(self._replay.stamp)}
+        records = [
+            record._replace(headers={**record.headers, **stamp})
+            for record in batch.records
+            if record.offset < end and await selects(self._mill, self._replay, record)
+        ]
+        return batch._replace(records=records)

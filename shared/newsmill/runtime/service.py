@@ -1,0 +1,120 @@
+"""A stage as a long-lived process runs it: in its group, with its replays beside it."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager as Manager
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from newsmill import topics
+from newsmill.control import Blockage, Replay
+from newsmill.errors import Unavailable
+from newsmill.log import Claim
+from newsmill.mill import Mill
+from newsmill.runtime.backlog import replay_lag
+from newsmill.runtime.replay import ReplayClaim
+from newsmill.runtime.runner import Runner
+from newsmill.runtime.stage import Stage
+from newsmill.runtime.tasks import rest, unless
+from newsmill.runtime.vitals import Vitals
+
+T = TypeVar("T")
+
+_CONTROL_POLL = 0.5  # seconds
+
+
+class Service(ABC):
+    """Whatever works as a member of a group: a stage, or the jobloader."""
+
+    def __init__(self, name: str, mill: Mill) -> None:
+        self.name = name
+        self.vitals = Vitals(name)
+        self._mill = mill
+
+    async def run(self, stop: asyncio.Event) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(unless(stop, self._report_blockage()))
+            await self._serve(stop)
+
+    @abstractmethod
+    async def _serve(self, stop: asyncio.Event) -> None: ...
+
+    async def _in_group(
+        self,
+        group: str,
+        names: Sequence[str],
+        stop: asyncio.Event,
+        work: Callable[[Claim], Awaitable[None]],
+    ) -> None:
+        """Do `work` on one claim after another, until stopped."""
+
+        async def enter(stack: AsyncExitStack, manager: Callable[[], Manager[T]]) -> T | None:
+            attempt = self.vitals.patiently(lambda: stack.enter_async_context(manager()))
+            return await unless(stop, attempt)
+
+        async with AsyncExitStack() as joined:
+            member = await enter(joined, partial(self._mill.log.join, group, names))
+            while member and not stop.is_set():
+                async with AsyncExitStack() as held:
+                    if claim := await enter(held, member.claim):
+                        await work(claim)
+
+    async def _report_blockage(self) -> None:
+        reported, reported_at, clock = None, 0.0, asyncio.get_running_loop().time
+        while True:
+            await asyncio.sleep(_CONTROL_POLL)
+            reason = self.vitals.blocked
+            if reason != reported or (reason and clock() > reported_at + Blockage.REPEATS):
+                with suppress(Unavailable):  # if it is the log that is down, `status` sees that
+                    blockage = Blockage(stage=self.name, reason=reason)
+                    await self._mill.bus.publish(self.name, [blockage])
+                    reported, reported_at = reason, clock()
+
+
+class StageService(Service):
+    def __init__(self, stage: Stage[Any], mill: Mill) -> None:
+        super().__init__(stage.name, mill)
+        self._stage = stage
+
+    async def _serve(self, stop: asyncio.Event) -> None:
+        names = [*topics.INPUTS[self.name], *topics.retry_topics(self.name)]
+        try:
+            await unless(stop, self.vitals.patiently(self._stage.start))
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._replays(stop))
+                await self._in_group(self.name, names, stop, partial(self._work, stop))
+        finally:
+            await self._stage.close()
+
+    async def _work(self, stop: asyncio.Event, claim: Claim) -> None:
+        await Runner(self._stage, self._mill, claim, self.vitals).run(stop)
+
+    async def _replays(self, stop: asyncio.Event) -> None:
+        """Run the stage's replays one after another, each in a consumer group of its own."""
+        waiting = partial(self._mill.control.replays, self.name)
+        while not stop.is_set():
+            if replays := await unless(stop, self.vitals.patiently(waiting)):
+                await self._replay(replays[0], stop)
+            else:
+                await rest(stop, _CONTROL_POLL)
+
+    async def _replay(self, replay: Replay, stop: asyncio.Event) -> None:
+        over = asyncio.Event()
+
+        async def watch() -> None:
+            await unless(stop, self.vitals.patiently(partial(self._see_through, replay)))
+            over.set()
+
+        async def work(claim: Claim) -> None:
+            await self._work(over, ReplayClaim(claim, replay, self._mill))
+
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(watch())
+            await self._in_group(replay.group, topics.INPUTS[self.name], over, work)
+
+    async def _see_through(self, replay: Replay) -> None:
+        while await replay_lag(self._mill.log, replay):
+            await asyncio.sleep(_CONTROL_POLL / 5)
+        await self._mill.bus.publish(self.name, [replay.model_copy(update={"finished": True})])

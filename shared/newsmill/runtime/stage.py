@@ -1,0 +1,38 @@
+"""What a stage is: a typed handler. Event in; events, a skip or a named failure out."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Generic, TypeVar
+
+from newsmill.errors import Failure
+from newsmill.events import Event, UrlEvent
+
+E = TypeVar("E", bound=UrlEvent)
+
+Result = Sequence[Event] | Exception
+
+
+class Stage(Generic[E]):
+    """Implement `handle`, or `handle_batch` where batches pay. Both must be idempotent."""
+
+    name: ClassVar[str]
+    concurrency = 1  # calls at once
+    batch_size = 1  # events in a call, at most
+
+    async def start(self) -> None:
+        """Get ready. Called again for as long as it raises `Unavailable`."""
+
+    async def close(self) -> None:
+        """Release what the stage holds."""
+
+    async def handle(self, event: E) -> Sequence[Event]:
+        """Return events, or raise `Skip`, `Transient`, `Permanent` or `Unavailable`."""
+        raise NotImplementedError
+
+    async def handle_batch(self, events: Sequence[E]) -> Sequence[Result]:
+        """One result for each event. If it raises, each event is tried alone."""
+        return [await self.handle(event) for event in events]
+
+    def give_up(self, event: E, failure: Failure) -> Sequence[Event]:
+        """What to publish beside a dead letter."""
+        details = {"error_type": failure.error_type, "reason": failure.message}
+        return [event.state("failed", self.name, **details)]

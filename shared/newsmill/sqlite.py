@@ -1,0 +1,58 @@
+"""What the embedded log and the indexes need from SQLite."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from newsmill.errors import Unavailable
+
+BUSY_SECONDS = 30
+
+
+def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
+    """Open a file that other processes use too. `durable` commits survive a power cut."""
+    with translated(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        _use_wal(db)
+        db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        db.execute("PRAGMA cache_size = -16384")
+        db.execute("PRAGMA wal_autocheckpoint = 8192")
+        db.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
+        return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+@contextmanager
+def translated(path: Path) -> Iterator[None]:
+    """Report a full, locked, damaged or forbidden file as an outage."""
+    try:
+        yield
+    except (OSError, sqlite3.DatabaseError) as error:
+        if not isinstance(error, OSError | sqlite3.OperationalError) and (
+            type(error) is not sqlite3.DatabaseError
+        ):
+            raise
+        raise Unavailable(f"cannot use {path}: {error}") from error
+
+
+def _use_wal(db: sqlite3.Connection) -> None:
+    # This pragma does not wait for a lock, and two processes may open a new file together.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+        else:
+            return

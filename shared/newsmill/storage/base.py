@@ -1,0 +1,87 @@
+"""The storage interface. Paths are relative to the root. A file is whole or absent."""
+
+import asyncio
+import fcntl
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from newsmill.errors import Permanent, Unavailable
+
+
+class Storage(ABC):
+    """Every method raises `Unavailable` when the disk or the store is at fault."""
+
+    def __init__(self, scratch_dir: Path) -> None:
+        self._scratch_dir = scratch_dir
+
+    @abstractmethod
+    async def put(self, path: str, scratch: Path) -> None:
+        """Durably store a scratch file under `path`, replacing what was there."""
+
+    @abstractmethod
+    async def read(self, path: str) -> bytes | None:
+        """The file's content, or None if there is no such file."""
+
+    @abstractmethod
+    async def copy(self, source: str, target: str) -> None: ...
+
+    @abstractmethod
+    async def delete(self, path: str) -> None:
+        """Remove a file, if it exists."""
+
+    @abstractmethod
+    async def list(self, folder: str) -> set[str]:
+        """The paths of all files below a folder."""
+
+    async def write(self, path: str, content: bytes) -> None:
+        with self.scratch() as scratch:
+            with disk_errors():
+                await asyncio.to_thread(scratch.write_bytes, content)
+            await self.put(path, scratch)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A local file to fill and `put`. It is locked, which tells `sweep` that it is in use."""
+        with disk_errors():
+            path, descriptor = self._locked_file()
+        try:
+            yield path
+        finally:
+            os.close(descriptor)
+            with suppress(OSError):
+                path.unlink()
+
+    def sweep(self) -> None:
+        """Remove the scratch files of processes that were killed."""
+        for path in self._scratch_dir.glob("*.part"):
+            with suppress(OSError), path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                path.unlink()
+
+    def _locked_file(self) -> tuple[Path, int]:
+        self._scratch_dir.mkdir(parents=True, exist_ok=True)
+        while True:
+            path = self._scratch_dir / f"{os.urandom(12).hex()}.part"
+            descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if path.exists():
+                return path, descriptor
+            os.close(descriptor)  # swept between its creation and its lock
+
+
+def checked(path: str) -> str:
+    """Paths arrive in events, which any client can write."""
+    if not path or path.startswith("/") or "\0" in path or ".." in PurePosixPath(path).parts:
+        raise Permanent("bad_path", f"{path[:200]!r} is not a path under the storage root")
+    return path
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(f"cannot use file storage: {error}") from error

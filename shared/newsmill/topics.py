@@ -1,0 +1,60 @@
+"""The topics, and which stage reads which."""
+
+from typing import NamedTuple
+
+JOBS = "jobs"
+FETCHED = "fetched"
+PARSED = "parsed"
+RESOLVED = "resolved"
+PERSISTED = "persisted"
+ASSETS_DONE = "assets.done"
+ARTICLES = "articles"
+URL_STATE = "url.state"
+CONTROL = "control"
+
+JOBLOADER = "jobloader"
+
+# The stages that run on the runtime, in the order of the flow. The jobloader feeds them.
+INPUTS = {
+    "fetcher": (JOBS,),
+    "parser": (FETCHED,),
+    "resolver": (PARSED,),
+    "persister": (RESOLVED, ASSETS_DONE),
+    "downloader": (PERSISTED,),
+}
+STAGES = (JOBLOADER, *INPUTS)
+
+# The longest wait that each retry topic holds. The names are fixed, so that a change of
+# `retry_backoff` strands no record.
+_RETRY_TIERS = {"2s": 2, "30s": 30, "10m": 600}
+MAX_RETRY_DELAY = max(_RETRY_TIERS.values())
+
+
+class Topic(NamedTuple):
+    name: str
+    compacted: bool = False
+    single_partition: bool = False
+
+
+def retry_topics(stage: str) -> list[str]:
+    return [f"{stage}.retry.{tier}" for tier in _RETRY_TIERS]
+
+
+def retry_topic(stage: str, delay: float) -> str:
+    tier = next(tier for tier, longest in _RETRY_TIERS.items() if delay <= longest)
+    return f"{stage}.retry.{tier}"
+
+
+def dlq_topic(stage: str) -> str:
+    return f"{stage}.dlq"
+
+
+def all_topics() -> list[Topic]:
+    return [
+        Topic(CONTROL, compacted=True, single_partition=True),
+        Topic(URL_STATE, compacted=True),
+        Topic(ARTICLES, compacted=True),
+        *(Topic(name) for inputs in INPUTS.values() for name in inputs),
+        *(Topic(name) for stage in INPUTS for name in retry_topics(stage)),
+        *(Topic(dlq_topic(stage), compacted=True) for stage in STAGES),
+    ]
