@@ -1,5 +1,5 @@
 """File storage: pictures, video, and events too large for the log."""
 
-from newsmill.storage.base import Storage
+from newsmill.storage.base import Digest, Storage, disk_errors
 
-__all__ = ["Storage"]
+__all__ = ["Digest", "Storage", "disk_errors"]

@@ -6,9 +6,18 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import NamedTuple
 
 from newsmill.errors import Permanent, Unavailable
+
+_MAX_PATH_BYTES = 1024  # S3's limit on a key
+_MAX_NAME_BYTES = 255  # a file system's limit on a name
+
+
+class Digest(NamedTuple):
+    sha256: str
+    bytes: int
 
 
 class Storage(ABC):
@@ -26,7 +35,12 @@ class Storage(ABC):
         """The file's content, or None if there is no such file."""
 
     @abstractmethod
-    async def copy(self, source: str, target: str) -> None: ...
+    async def digest(self, path: str) -> Digest | None:
+        """The file's checksum and size, read in flat memory, or None if there is no such file."""
+
+    @abstractmethod
+    async def copy(self, source: str, target: str) -> None:
+        """Durably copy a file that exists, replacing what was at `target`."""
 
     @abstractmethod
     async def delete(self, path: str) -> None:
@@ -66,16 +80,26 @@ class Storage(ABC):
         while True:
             path = self._scratch_dir / f"{os.urandom(12).hex()}.part"
             descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            except OSError:
+                os.close(descriptor)
+                path.unlink(missing_ok=True)
+                raise
             if path.exists():
                 return path, descriptor
             os.close(descriptor)  # swept between its creation and its lock
 
 
 def checked(path: str) -> str:
-    """Paths arrive in events, which any client can write."""
-    if not path or path.startswith("/") or "\0" in path or ".." in PurePosixPath(path).parts:
+    """Paths arrive in events, which any client can write. A bad one must not pass for an outage."""
+    encoded = path.encode(errors="replace")
+    names = encoded.split(b"/")
+    if b"\0" in encoded or not {b"", b".", b".."}.isdisjoint(names):
         raise Permanent("bad_path", f"{path[:200]!r} is not a path under the storage root")
+    if len(encoded) > _MAX_PATH_BYTES or max(map(len, names)) > _MAX_NAME_BYTES:
+        limits = f"{_MAX_PATH_BYTES:,} bytes in all and {_MAX_NAME_BYTES} in a name"
+        raise Permanent("bad_path", f"{path[:200]!r} is past the limits of {limits}")
     return path
 
 
