@@ -1,0 +1,76 @@
+"""What a bad answer or a network error means: its name, and whether to try again."""
+
+import os
+import re
+
+import aiohttp
+import httpx
+from aiohttp.http import HttpProcessingError
+
+from newsmill.clock import now
+from newsmill.dates import parse_date
+from newsmill.errors import Failure, InvalidUrl, Permanent, Transient
+from newsmill.http.guard import PrivateAddress
+
+# aiohttp raises ValueError for a request that it will not send.
+NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
+
+_PASSING = (408, 425, 429)
+_SECONDS = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+
+
+def status_failure(url: str, response: httpx.Response) -> Failure:
+    """For any answer that is neither a success nor a redirect to follow."""
+    status = response.status_code
+    message = f"{url} answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
+    if status in _PASSING or status >= 500:
+        return Transient(f"http_{status}", message, _retry_after(response.headers))
+    return Permanent(f"http_{status}", message)
+
+
+def network_failure(host: str, error: Exception, silence: float) -> Failure:
+    """For one of `NETWORK_ERRORS`."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError(certificate_error=cause):
+            reason = getattr(cause, "verify_message", cause)
+            return Permanent("tls", f"the certificate of {host} is not trusted: {reason}")
+        case aiohttp.ClientSSLError(os_error=cause):
+            return Transient("tls", f"no secure connection to {host}: {cause}")
+        case aiohttp.ClientConnectorDNSError(os_error=cause):
+            return Transient("dns", f"cannot look up {host}: {cause.strerror or cause}")
+        case aiohttp.ClientConnectorError(os_error=PrivateAddress(address=address)):
+            message = f"{host} is at the private address {address}; --allow-private permits that"
+            return Permanent("private_address", message)
+        case aiohttp.ConnectionTimeoutError():
+            return Transient("timeout", f"no connection to {host} within {silence:g} s")
+        case TimeoutError():
+            return Transient("timeout", f"{host} was silent for {silence:g} s")
+        case aiohttp.ClientPayloadError():
+            return Transient("truncated", f"the answer from {host} was cut off")
+        case aiohttp.ClientResponseError(message=text) | HttpProcessingError(message=text):
+            reason = " ".join(text.split())[:200]
+            return Transient("protocol", f"the answer from {host} is not valid HTTP: {reason}")
+        case aiohttp.ServerDisconnectedError():
+            return Transient("connection", f"{host} closed the connection without an answer")
+        case ValueError():
+            return InvalidUrl(f"cannot make this request to {host}: {error}")
+        case _:
+            return Transient("connection", f"the connection to {host} failed: {_reason(error)}")
+
+
+def _reason(error: Exception) -> str:
+    # asyncio words every refusal as "Connect call failed"; the number tells more.
+    if isinstance(error, aiohttp.ClientConnectorError) and error.errno:
+        return os.strerror(error.errno)
+    return str(error) or type(error).__name__
+
+
+def _retry_after(headers: httpx.Headers) -> float:
+    text = headers.get("retry-after", "").strip()
+    if _SECONDS.fullmatch(text):
+        return float(text)
+    if due := parse_date(text):
+        # By the server's own clock, which need not agree with ours.
+        sent = parse_date(headers.get("date", "")) or now()
+        return max(0, (due - sent).total_seconds())
+    return 0

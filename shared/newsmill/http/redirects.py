@@ -1,0 +1,71 @@
+"""The requests that one URL leads to, and the cookies that they hand to each other."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import quote, urljoin
+
+import httpx
+
+from newsmill.errors import InvalidUrl, Permanent
+from newsmill.urls import host_of, normalise_url
+
+MAX_REDIRECTS = 20
+_MAX_VISITS = 3  # a page may send us away for a cookie, and then for another
+
+_PATH_AND_QUERY = re.compile(r"[^/]*//[^/?#\\]*[/\\]?([^#]*)")
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+_NO_BODY = httpx.ByteStream(b"")
+
+
+class Chain:
+    """`request` is the one to make next, and `url` is its address normalised."""
+
+    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+        self._headers = headers
+        self._visited: list[str] = []
+        self._cookies: httpx.Cookies | None = None
+        self._aim(url)
+
+    def follow(self, redirect: httpx.Response) -> None:
+        """Move on to where an answer points. Raises `Permanent` if that leads nowhere."""
+        self._visited.append(str(self.request.url))
+        try:
+            self._aim(urljoin(self._visited[-1], _location(redirect)))
+        except (InvalidUrl, ValueError) as error:
+            message = f"{self._visited[-1]} redirects to a bad address: {error}"
+            raise Permanent("bad_redirect", message) from None
+        self._check_progress()
+        self._cookies = self._cookies or httpx.Cookies()
+        self._cookies.extract_cookies(redirect)
+        self._cookies.set_cookie_header(self.request)
+
+    def _aim(self, address: str) -> None:
+        self.url = normalise_url(address)
+        # Path and query go out as written: they may be signed, and a server that wants a
+        # parameter which normalising drops would redirect for ever.
+        rest = _PATH_AND_QUERY.findall(address.strip())[0]
+        target = f"{self.url.partition(':')[0]}://{host_of(self.url)}/{rest}"
+        headers = httpx.Headers(self._headers, encoding="utf-8")
+        try:
+            self.request = httpx.Request("GET", target, headers=headers, stream=_NO_BODY)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise InvalidUrl(f"cannot request {self.url}: {error}") from None
+        self.request.headers.encoding = "utf-8"  # a cookie need not be ASCII
+
+    def _check_progress(self) -> None:
+        visited, target = self._visited, str(self.request.url)
+        if visited.count(target) >= _MAX_VISITS:
+            start = len(visited) - 1 - visited[::-1].index(target)
+            loop = " → ".join([*visited[start:], target])
+            raise Permanent("redirect_loop", f"the redirects go round in a loop: {loop}")
+        if len(visited) > MAX_REDIRECTS:
+            message = f"{visited[0]} leads through more than {MAX_REDIRECTS} redirects"
+            raise Permanent("too_many_redirects", message)
+
+
+def _location(redirect: httpx.Response) -> str:
+    raw = next(value for name, value in redirect.headers.raw if name.lower() == b"location")
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:  # browsers hand such bytes back as they came
+        return _NOT_ASCII.sub(lambda run: quote(run[0]).encode(), raw).decode()

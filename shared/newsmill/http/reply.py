@@ -1,0 +1,67 @@
+"""A successful answer, and the ways to read its body."""
+
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+import httpx
+
+from newsmill.errors import Transient
+from newsmill.packing import PACKINGS, PLAIN, Unpacker
+from newsmill.urls import host_of
+
+_OPENING_BYTES = 4096
+
+
+class Served(NamedTuple):
+    body: bytes  # still packed
+    opening: bytes  # its first few thousand bytes unpacked, to tell what it holds
+
+
+class Reply:
+    """The body can be read once, inside the `get` block that gave the reply."""
+
+    def __init__(self, url: str, response: httpx.Response) -> None:
+        self.url = url  # after redirects, normalised
+        self.status = response.status_code
+        self.headers = response.headers
+        self.packing = _packing(response.headers)
+        self._response = response
+
+    def raw(self) -> AsyncIterator[bytes]:
+        """The body as it is on the wire, without limit."""
+        return self._response.aiter_raw()
+
+    async def chunks(self, limit: int) -> AsyncIterator[bytes]:
+        """The body unpacked. Raises `Permanent` as soon as it passes `limit` bytes."""
+        unpacker = self._unpacker(limit)
+        async for data in self.raw():
+            for piece in unpacker.feed(data):
+                yield piece
+        self._check_end(unpacker)
+
+    async def as_served(self, limit: int) -> Served:
+        """The body as it is on the wire, once it is known to unpack whole and within `limit`."""
+        unpacker, parts, opening = self._unpacker(limit), [], b""
+        async for data in self.raw():
+            parts.append(data)
+            for piece in unpacker.feed(data):
+                opening += piece[: _OPENING_BYTES - len(opening)]
+        self._check_end(unpacker)
+        return Served(b"".join(parts), opening)
+
+    def _unpacker(self, limit: int) -> Unpacker:
+        unpacker = Unpacker(self.packing, limit)
+        if (promised := self.headers.get("content-length", "")).isdecimal():
+            unpacker.expect(int(promised))
+        return unpacker
+
+    def _check_end(self, unpacker: Unpacker) -> None:
+        if unpacker.cut_off:
+            message = f"the {self.packing} body from {host_of(self.url)} was cut off"
+            raise Transient("truncated", message)
+
+
+def _packing(headers: httpx.Headers) -> str:
+    """Like browsers, takes no notice of labels such as `none` and `utf-8`."""
+    labels = headers.get("content-encoding", "").lower().replace("x-gzip", "gzip").split(",")
+    return ", ".join(label for label in map(str.strip, labels) if label in PACKINGS) or PLAIN
