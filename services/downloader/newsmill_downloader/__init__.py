@@ -1,0 +1,1 @@
+"""The downloader: keeps each article's pictures and video in file storage."""

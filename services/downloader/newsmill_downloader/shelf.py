@@ -1,0 +1,137 @@
+"""One article's stored files: found by source URL, and moved to where its layout wants them.
+
+A file changes its name by way of `staging/<id>/<sha256>`. Whenever a process dies, each wanted
+file is there or where the inventory says, so the next delivery can carry on.
+"""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import PurePosixPath
+from uuid import UUID
+
+from newsmill.articles import Article, Media
+from newsmill.errors import Permanent
+from newsmill.events import StoredFile
+from newsmill.storage import Storage
+from newsmill_downloader.download import Download
+from newsmill_downloader.inventory import Inventory
+from newsmill_downloader.layout import Layout, Slot, folder_of
+
+
+class Shelf:
+    """The caller holds the lock of the article and of each of its merged ids."""
+
+    def __init__(self, storage: Storage, article: Article, inventory: Inventory) -> None:
+        self._storage, self._article, self._saved = storage, article, inventory
+        # A stale event works towards the newest layout. It then undoes nothing, and its success
+        # cannot close the dead letter of a file that is still missing.
+        stale = article.revision < inventory.layout.revision
+        self.layout = inventory.layout if stale else Layout.of(article)
+        self._files: dict[str, StoredFile] = {}
+        self._saving = asyncio.Lock()
+
+    @property
+    def files(self) -> list[StoredFile]:
+        urls = (slot.source_url for slot in self.layout.slots)
+        return [self._files[url] for url in urls if url in self._files]
+
+    @property
+    def files_stamp(self) -> int:
+        return self._saved.files_stamp
+
+    @property
+    def missing(self) -> list[Slot]:
+        return [slot for slot in self.layout.slots if slot.source_url not in self._files]
+
+    async def arrange(self) -> None:
+        """Leave in the article's folder the wanted files that storage has, and nothing else."""
+        storage, owners = self._storage, [self._article.id, *self.layout.merged_ids]
+        shelved = await self._list(map(folder_of, owners))
+        leftovers = await self._list(map(_staging_of, owners))
+        staged = {PurePosixPath(path).name: path for path in leftovers}
+
+        # 1. Note what is wanted and where it is. With downloads ahead, write even if nothing has
+        #    changed: better to learn that the disk is full before a publisher is asked.
+        recorded = [*self._saved.files, *await self._take_over_merged()]
+        await self._find([f for f in recorded if f.sha256 in staged or f.path in shelved])
+        await self._save(always=bool(self.missing))
+
+        # 2. Stage each file that must move.
+        moves = {}
+        for slot in self.layout.slots:
+            if file := self._files.get(slot.source_url):
+                path = slot.path(self._article.id, PurePosixPath(file.path).suffix)
+                if path != file.path or file.sha256 in staged:
+                    moves[slot.source_url] = file.model_copy(update={"path": path})
+                if path != file.path and file.sha256 not in staged:
+                    staged[file.sha256] = f"{_staging_of(self._article.id)}/{file.sha256}"
+                    await storage.copy(file.path, staged[file.sha256])
+
+        # 3. Clear every other name, and only then give the names their new owners.
+        staying = {file.path for url, file in self._files.items() if url not in moves}
+        for path in sorted(shelved - staying):
+            await storage.delete(path)
+        self._files |= moves
+        await self._save()
+
+        # 4. Fill those names, and clear the staging area.
+        for file in moves.values():
+            await storage.copy(staged[file.sha256], file.path)
+        for path in sorted({*leftovers, *staged.values()}):
+            await storage.delete(path)
+
+    async def add(self, slot: Slot, download: Download) -> None:
+        """The record comes first, so that no file is ever in storage without its source URL."""
+        path = slot.path(self._article.id, download.suffix)
+        self._files[slot.source_url] = StoredFile(
+            source_url=slot.source_url, path=path, **download.digest._asdict()
+        )
+        await self._save()
+        await self._storage.put(path, download.scratch)
+
+    async def _take_over_merged(self) -> list[StoredFile]:
+        """Their inventories stay, marked, so that a late event cannot fill their folders again."""
+        files = []
+        for merged_id in self.layout.merged_ids:
+            inventory = await Inventory.load(self._storage, merged_id)
+            if not inventory.merged_into:
+                marked = inventory.model_copy(update={"merged_into": self._article.id})
+                await marked.save(self._storage, merged_id)
+            files += inventory.files
+        return files
+
+    async def _find(self, inventoried: list[StoredFile]) -> None:
+        known = {file.source_url: file for file in reversed(inventoried)}  # the first wins
+        told = {m.source_url: m for m in (*self._article.images, *self._article.videos) if m.path}
+        for url in (slot.source_url for slot in self.layout.slots):
+            if file := known.get(url) or await self._confirm(told.get(url)):
+                self._files[url] = file
+
+    async def _confirm(self, media: Media | None) -> StoredFile | None:
+        """The file that an event records. The name may have changed hands since, so read it."""
+        if media and media.path and media.sha256:
+            with suppress(Permanent):  # not a path in this storage
+                digest = await self._storage.digest(media.path)
+                if digest and digest.sha256 == media.sha256.lower():
+                    return StoredFile(
+                        source_url=media.source_url, path=media.path, **digest._asdict()
+                    )
+        return None
+
+    async def _save(self, *, always: bool = False) -> None:
+        async with self._saving:  # files that finish during one write share the next
+            files, stamp, reported = self.files, self.files_stamp, self._article.files_stamp
+            if files != self._saved.files or stamp < reported:
+                stamp = max(stamp, reported) + 1
+            inventory = Inventory(layout=self.layout, files=files, files_stamp=stamp)
+            if always or inventory != self._saved:
+                await inventory.save(self._storage, self._article.id)
+                self._saved = inventory
+
+    async def _list(self, folders: Iterable[str]) -> set[str]:
+        return {path for folder in folders for path in await self._storage.list(folder)}
+
+
+def _staging_of(article_id: UUID) -> str:
+    return f"staging/{article_id}"

@@ -1,0 +1,56 @@
+"""What a file is, told from its first bytes. Addresses and headers are too often wrong."""
+
+import re
+from typing import NamedTuple
+
+import filetype
+
+from newsmill.errors import Permanent
+from newsmill_downloader.layout import Kind
+
+HEAD_BYTES = 8192
+
+_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+_SVG = re.compile(
+    rb"(?:\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE\s+svg[^>\[]*(?:\[.*?\]\s*)?>)*+<(?:\w+:)?svg[\s>]",
+    re.DOTALL,
+)
+_HTML = re.compile(rb"<(?:!doctype html|html|head|body|script|title|h1)\b", re.IGNORECASE)
+
+
+class _Type(NamedTuple):
+    mime: str
+    extension: str
+
+
+def suffix_of(head: bytes, kind: Kind) -> str:
+    """The suffix for a file that begins like this. Raises `Permanent` if it is not of this kind."""
+    if not head:
+        raise Permanent("empty_file", "the answer is empty")
+    # Some signatures are plain letters, and "GIF not found" is no picture.
+    found = _binary_type(head) if _BINARY.search(head) else _text_type(head)
+    if found.mime.startswith(f"{kind}/"):
+        return f".{found.extension}"
+    if found.extension == "m3u8":
+        raise Permanent("hls_unsupported", "the answer is an HLS playlist, not a video file")
+    expected = "a picture" if kind == "image" else "a video"
+    raise Permanent("wrong_type", f"the content is {found.mime}, not {expected}")
+
+
+def _text_type(head: bytes) -> _Type:
+    text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if text.startswith(b"#EXTM3U"):
+        return _Type("application/vnd.apple.mpegurl", "m3u8")
+    if _SVG.match(text):
+        return _Type("image/svg+xml", "svg")
+    return _Type("text/html", "html") if _HTML.search(text) else _Type("text/plain", "txt")
+
+
+def _binary_type(head: bytes) -> _Type:
+    # `filetype` knows few of the brands that these containers carry.
+    brands = head[8 : int.from_bytes(head[:4])] if head[4:8] == b"ftyp" else b""
+    if b"avif" in brands or b"avis" in brands:
+        return _Type("image/avif", "avif")
+    if found := filetype.image_match(head) or filetype.video_match(head) or filetype.guess(head):
+        return _Type(found.mime, "png" if found.extension == "apng" else found.extension)
+    return _Type("video/mp4", "mp4") if brands else _Type("application/octet-stream", "bin")

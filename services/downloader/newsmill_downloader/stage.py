@@ -1,0 +1,104 @@
+"""The stage: `persisted` in, `assets.done` out."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from uuid import UUID
+from weakref import WeakValueDictionary
+
+from newsmill.articles import Article
+from newsmill.errors import Failure, Permanent, Unavailable, UsageError
+from newsmill.events import AssetsDone, Event, Persisted
+from newsmill.mill import Mill
+from newsmill.runtime.stage import Stage
+from newsmill_downloader.download import Downloads
+from newsmill_downloader.failures import combine, describe
+from newsmill_downloader.inventory import Inventory
+from newsmill_downloader.layout import Slot
+from newsmill_downloader.shelf import Shelf
+
+logger = logging.getLogger(__name__)
+
+
+class _Incomplete(Exception):
+    """The cause of a record's failure, which carries the files that did arrive to `give_up`."""
+
+    def __init__(self, report: AssetsDone) -> None:
+        self.report = report
+
+
+class Downloader(Stage[Persisted]):
+    name = "downloader"
+
+    def __init__(self, mill: Mill) -> None:
+        # More articles than requests: some only wait for their host's turn.
+        self.concurrency = 4 * mill.settings.max_workers
+        self._media, self._storage = mill.settings.media, mill.storage
+        self._downloads = Downloads(mill.settings, mill.storage)
+        self._locks = WeakValueDictionary[UUID, asyncio.Lock]()
+
+    async def start(self) -> None:
+        if self._media:
+            await asyncio.to_thread(self._storage.sweep)
+
+    async def close(self) -> None:
+        await self._downloads.close()
+
+    async def handle(self, event: Persisted) -> Sequence[Event]:
+        if not self._media:
+            return [_report(event)]
+        async with self._locked(event.article):
+            inventory = await Inventory.load(self._storage, event.article.id)
+            if inventory.merged_into:
+                return [_report(event)]
+            shelf = Shelf(self._storage, event.article, inventory)
+            await shelf.arrange()
+            failures = await self._fill(shelf, event)
+        report = _report(event, files=shelf.files, files_stamp=shelf.files_stamp)
+        if failures:
+            raise combine(failures, len(shelf.layout.slots)) from _Incomplete(report)
+        return [report]
+
+    def give_up(self, event: Persisted, failure: Failure) -> Sequence[Event]:
+        """The text is stored, so the article ends `done` with whatever files it has."""
+        cause = failure.__cause__
+        return [cause.report if isinstance(cause, _Incomplete) else _report(event)]
+
+    async def _fill(self, shelf: Shelf, event: Persisted) -> dict[Slot, Failure]:
+        """Download the missing files side by side. Each runs to its own end."""
+
+        async def download(slot: Slot) -> None:
+            async with self._downloads.fetch(slot, event.article.url) as downloaded:
+                await shelf.add(slot, downloaded)
+
+        slots, failures = shelf.missing, {}
+        errors = await asyncio.gather(*map(download, slots), return_exceptions=True)
+        for slot, error in zip(slots, errors, strict=True):
+            if error:
+                failures[slot] = _failure(error)
+                fields = {"url": event.key, "reason": describe(slot, failures[slot])}
+                logger.info("file failed", extra={"stage": self.name, **fields})
+        return failures
+
+    @asynccontextmanager
+    async def _locked(self, article: Article) -> AsyncIterator[None]:
+        async with AsyncExitStack() as held:
+            for article_id in sorted({article.id, *article.merged_ids}):  # one order, no deadlock
+                await held.enter_async_context(self._locks.setdefault(article_id, asyncio.Lock()))
+            yield
+
+
+def _report(event: Persisted, **found: object) -> AssetsDone:
+    about = {"job": event.job, "version": event.version, "article_id": event.article.id}
+    return AssetsDone.model_validate(about | found)
+
+
+def _failure(error: BaseException) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    if isinstance(error, Unavailable | UsageError) or not isinstance(error, Exception):
+        raise error
+    # Named here and not by the runtime, so that the other files are still reported.
+    logger.error("a bug in a download", exc_info=error)
+    return Permanent("bug", f"{type(error).__name__}: {error}")
