@@ -1,0 +1,1 @@
+"""The `newsmill` command: wiring and printing only."""

@@ -21,3 +21,7 @@ def from_millis(millis: int) -> datetime:
 
 def assume_utc(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def from_micros(count: int) -> datetime:
+    return _EPOCH + count * MICROSECOND

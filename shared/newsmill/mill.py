@@ -32,6 +32,8 @@ class Mill:
         self.settings = settings
         self.log = log
         self.profiles = Profiles.load(settings.sites_dir)
+        if settings.site:
+            self.profiles.for_url("", settings.site)  # refuses an unknown name now
         self.storage = _open_storage(settings)
         self.bus = Bus(log, self.storage, settings.max_event_bytes)
         self.control = Control(self.bus)

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -17,6 +17,7 @@ from newsmill.errors import SettingsError
 
 SETTINGS_FILE = Path("newsmill.toml")
 
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -31,7 +32,7 @@ class Settings(BaseSettings):
         use_attribute_docstrings=True,
     )
 
-    data_dir: Path = Path("newsmill-data")
+    data_dir: Folder = Path("newsmill-data")
     """Folder for the embedded log, the embedded database and indexes."""
     storage_root: str | None = None
     """Where files go. Default: `<data_dir>/storage`."""
@@ -42,7 +43,7 @@ class Settings(BaseSettings):
 
     site: str | None = None
     """Use this site profile whatever the host."""
-    sites_dir: Path | None = None
+    sites_dir: Folder | None = None
     """A folder of your own site profiles."""
     resume: bool = True
     """Leave out URLs that are under way or finished."""
@@ -76,10 +77,14 @@ class Settings(BaseSettings):
     )
     """The User-Agent header."""
 
+    release_window: Count = 1024
+    """URLs of one priority that may wait in `jobs`, shared among their hosts."""
+    bulk_lead: Annotated[int, Field(ge=0)] = 2000
+    """Bulk URLs are held back while this many fetched pages are not yet stored; 0 is no limit."""
     parser_processes: Count | None = None
     """Processes that parse pages. Default: one for each core."""
     parse_timeout: Seconds = 20
-    """Seconds that parsing may take before the page becomes a dead letter."""
+    """Seconds of CPU that parsing may take before the page becomes a dead letter."""
     stop_grace: Rate = 5
     """Seconds that work in hand gets to finish when a stage stops."""
 

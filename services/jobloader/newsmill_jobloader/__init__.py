@@ -1,0 +1,1 @@
+"""The jobloader: takes URLs in, and releases them to the fetcher at each host's pace."""

@@ -1,0 +1,1 @@
+"""The resolver: the stage between parsing and storing that settles media addresses."""

@@ -16,7 +16,7 @@ from newsmill import topics
 from newsmill.bus import Bus
 from newsmill.clock import micros
 from newsmill.errors import Permanent
-from newsmill.events import Job, Priority, UrlState
+from newsmill.events import Job, Priority, Status, UrlState
 from newsmill.index.base import Index
 from newsmill.log import Record
 from newsmill.urls import host_of
@@ -79,6 +79,9 @@ class UrlIndex(Index[UrlState]):
         query = "SELECT status, count(*) FROM urls WHERE noted >= ? GROUP BY status"
         return dict(self._query(query, since_mark))
 
+    def count(self, status: Status) -> int:
+        return int(self._query("SELECT count(*) FROM urls WHERE status = ?", status)[0][0])
+
     def state(self, url: str) -> UrlState | None:
         return next(iter(self._states("url = ?", url)), None)
 
@@ -105,6 +108,9 @@ class UrlIndex(Index[UrlState]):
     def pending_jobs(self, priority: Priority, host: str, limit: int) -> list[Job]:
         where = "status = 'pending' AND priority = ? AND host = ? ORDER BY rowid LIMIT ?"
         return [state.job for state in self._states(where, priority, host, limit)]
+
+    def longest_pending(self) -> UrlState | None:
+        return next(iter(self._states("status = 'pending' ORDER BY noted LIMIT 1")), None)
 
     def queued(self, stage: str, priority: Priority) -> dict[str, int]:
         """By host, the queued URLs that `stage` was the last to report on."""

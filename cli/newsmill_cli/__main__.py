@@ -1,0 +1,3 @@
+from newsmill_cli.main import main
+
+main()

@@ -1,0 +1,85 @@
+"""`demo`."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from newsmill.settings import Settings, load_settings
+from newsmill_cli.options import command, given_flags
+from newsmill_cli.output import print_table
+
+if TYPE_CHECKING:
+    from newsmill_demo import Newspaper
+
+# Only flags override these, so that invented articles never reach a real installation.
+_SETTINGS = {
+    "storage_root": None,
+    "db_url": None,
+    "site": None,
+    "resume": False,
+    "allow_private": True,
+    "host_rate": 6,
+    "media_rate": 30,
+    "retry_backoff": 1,
+}
+
+
+@command()
+async def demo(_: Settings) -> int:
+    """Start an invented newspaper on this machine, ingest it, and show the result.
+
+    The data goes to ./newsmill-demo.
+    """
+    from newsmill.db.articles import stream
+    from newsmill.mill import open_mill
+    from newsmill_cli.runs import run_to_the_end
+    from newsmill_demo import ORIGINAL_STORIES
+
+    folder = {"data_dir": os.environ.get("NEWSMILL_DATA_DIR") or "newsmill-demo"}
+    settings = load_settings(**(folder | _SETTINGS | given_flags()))
+    async with open_mill(settings) as mill:
+        with _newspaper(settings.data_dir / "demo-port") as paper:
+            urls = [paper.url(number) for number in range(ORIGINAL_STORIES)]
+            urls[2] += "?status=503&times=1"  # shows a retry
+            print(f"An invented newspaper is up at {paper.origins[0]}.\n", file=sys.stderr)
+            report = await run_to_the_end(mill, urls, source="demo")
+        rows = [
+            [a.title, a.language, len(a.content.split()), len(a.images), len(a.videos)]
+            async for a in stream(mill.db, source="demo")
+        ]
+    print(f"\n{report}\n")
+    print_table(["title", "language", "words", "pictures", "videos"], rows)
+    print(_what_next(settings, urls[0]))
+    return report.exit_status
+
+
+@contextmanager
+def _newspaper(port_file: Path) -> Iterator["Newspaper"]:
+    """On the port of the last demo if it is free, so that the articles keep their URLs."""
+    from newsmill_demo import Newspaper
+
+    with ExitStack() as stack:
+        try:
+            paper = stack.enter_context(Newspaper(port=int(port_file.read_text())))
+        except (OSError, ValueError):
+            paper = stack.enter_context(Newspaper())
+        port_file.write_text(paper.origins[0].rpartition(":")[2])
+        yield paper
+
+
+def _what_next(settings: Settings, url: str) -> str:
+    program = "newsmill" if shutil.which("newsmill") else shlex.quote(os.path.relpath(sys.argv[0]))
+    folder = f"--data-dir {shlex.quote(str(settings.data_dir))}"
+    files = settings.storage_root or settings.data_dir / "storage"
+    return f"""
+Pictures and video are under {files}/articles. Try next:
+
+  {program} status {folder}
+  {program} trace {url} {folder}
+  {program} export {folder} | head -1
+  {program} run your-urls.txt"""

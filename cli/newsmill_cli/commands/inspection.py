@@ -1,0 +1,60 @@
+"""`status` and `trace`."""
+
+import sys
+
+import click
+
+from newsmill.errors import UsageError
+from newsmill.settings import Settings
+from newsmill_cli.options import as_json, command
+from newsmill_cli.output import print_json, print_table
+
+
+@command()
+@as_json
+async def status(settings: Settings, as_json: bool) -> None:
+    """Show where URLs stand, and what waits for each stage."""
+    from newsmill.mill import open_mill
+    from newsmill.ops.status import overview
+
+    async with open_mill(settings) as mill:
+        found = await overview(mill)
+    if as_json:
+        print_json(found)
+        return
+    counts = ", ".join(f"{count:,} {name}" for name, count in found.urls.items() if count)
+    print(f"URLs: {counts or 'none'}\n")
+    print_table(
+        ["stage", "lag", "retrying", "replaying", "dead", "oldest (s)", "blocked by"],
+        (
+            [name, s.lag, s.retrying, s.replaying, s.dead, s.oldest_waiting_seconds, s.blocked]
+            for name, s in found.stages.items()
+        ),
+    )
+
+
+@command()
+@click.argument("url")
+@click.option("--raw", is_flag=True, help="Print the page as it was last served instead.")
+@as_json
+async def trace(settings: Settings, url: str, raw: bool, as_json: bool) -> None:
+    """Show one URL's events in order."""
+    from newsmill.mill import open_mill
+    from newsmill.ops import trace
+
+    async with open_mill(settings) as mill:
+        key = await trace.requested_url(mill, url)
+        if raw:
+            if (page := await trace.latest_page(mill, key)) is None:
+                raise UsageError(f"no page was fetched for {key}")
+            sys.stdout.buffer.write(page)
+            return
+        steps = await trace.trace(mill, key)
+    if not steps:
+        raise UsageError(f"the log has no event for {key}")
+    if as_json:
+        for step in steps:
+            print_json(step)
+    else:
+        rows = ([f"{s.timestamp:%F %T.%f}"[:-3], s.topic, s.summary] for s in steps)
+        print_table(["time (UTC)", "topic", key], rows)

@@ -1,0 +1,116 @@
+"""`dlq`, `replay` and `rebuild`."""
+
+from datetime import datetime
+
+import click
+
+from newsmill import topics
+from newsmill.settings import Settings
+from newsmill_cli.logs import printable
+from newsmill_cli.options import Body, Moment, as_json, command
+from newsmill_cli.output import counted, print_json
+
+_site = click.option("--site", metavar="SITE", help="Only this profile's name or host.")
+_NEXT = "`newsmill run` or `newsmill serve` does the work."
+
+
+def _selection(body: Body) -> Body:
+    error = click.option("--error", metavar="TYPE", help="Only error types that contain this.")
+    stage = click.option("--stage", type=click.Choice(topics.STAGES), help="Only this stage.")
+    return stage(_site(error(body)))
+
+
+@command()
+@_selection
+@as_json
+async def list_letters(settings: Settings, as_json: bool, **selection: str | None) -> None:
+    """List the open dead letters."""
+    from newsmill.mill import open_mill
+    from newsmill.ops.letters import Selection, open_letters
+
+    count = 0
+    async with open_mill(settings) as mill:
+        async for letter, *_ in open_letters(mill, Selection(**selection)):
+            count += 1
+            if as_json:
+                origin = letter.origin.read_from
+                print_json(letter.model_dump(exclude={"origin"}) | {"origin": origin})
+            else:
+                when, attempts = f"{letter.timestamp:%F %T}", counted(letter.attempts, "attempt")
+                print(printable(f"{when}  {letter.stage}  {letter.error_type}  {letter.key}"))
+                print(printable(f"    {letter.message} ({attempts})"))
+    if not count and not as_json:
+        print("No open dead letters.")
+
+
+@command()
+@_selection
+@as_json
+async def redrive(settings: Settings, as_json: bool, **selection: str | None) -> None:
+    """Send open dead letters back to their stage, with fresh attempts."""
+    from newsmill.mill import open_mill
+    from newsmill.ops import letters
+
+    async with open_mill(settings) as mill:
+        count = await letters.redrive(mill, letters.Selection(**selection))
+    if as_json:
+        print_json({"redriven": count})
+    else:
+        print(f"Queued {counted(count, 'dead letter')} again. {_NEXT if count else ''}".strip())
+
+
+dlq = click.Group(
+    "dlq", {"list": list_letters, "redrive": redrive}, help="List or redrive dead letters."
+)
+
+
+@command()
+@click.argument("stage", type=click.Choice(list(topics.INPUTS)), metavar="STAGE")
+@_site
+@click.option("--since", type=Moment(), help="Only records written at or after this time.")
+@click.option("--until", type=Moment(), help="Only records written before this time.")
+@click.option("--dry-run", is_flag=True, help="Only count the records.")
+@as_json
+async def replay(
+    settings: Settings,
+    stage: str,
+    site: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Run a stage's input through it again.
+
+    STAGE is fetcher, parser, resolver, persister or downloader. `replay parser` parses the stored
+    pages anew and fetches none. A time with no zone is UTC.
+    """
+    from newsmill.mill import open_mill
+    from newsmill.ops.replays import count_records, plan_replay
+
+    async with open_mill(settings) as mill:
+        plan = await plan_replay(mill, stage, site, since, until)
+        count = await count_records(mill, plan)
+        if queued := bool(count and not dry_run):
+            await mill.bus.publish("replay", [plan])
+    if as_json:
+        print_json({"stage": stage, "records": count, "queued": queued})
+    elif queued:
+        print(f"Queued {counted(count, 'record')} for the {stage}. {_NEXT}")
+    else:
+        print(f"The {stage} would get {counted(count, 'record')}. Nothing was queued.")
+
+
+@command("db_url")
+@as_json
+async def rebuild(settings: Settings, as_json: bool) -> None:
+    """Refill the database from the log, with the same ids."""
+    from newsmill.mill import open_mill
+    from newsmill_persister.rebuild import rebuild
+
+    async with open_mill(settings) as mill:
+        count = await rebuild(mill)
+    if as_json:
+        print_json({"articles": count})
+    else:
+        print(f"Restored {counted(count, 'article')}.")

@@ -1,0 +1,94 @@
+"""`run`, `load` and `serve`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from newsmill import topics
+from newsmill.settings import Settings
+from newsmill_cli.options import Body, as_json, command
+from newsmill_cli.output import print_json
+
+_WORK_SETTINGS = ("media", "allow_private", "max_workers", "host_rate", "sites_dir")
+
+
+def _load_options(body: Body) -> Body:
+    for option in (
+        click.option("--source", metavar="NAME", help="A name to store with these articles."),
+        click.option(
+            "--priority",
+            type=click.Choice(["live", "bulk"]),
+            help="Live goes first. Default: live for a URL, bulk for a file.",
+        ),
+        click.option(
+            "--limit", type=click.IntRange(0), metavar="N", help="Load at most N new URLs."
+        ),
+    ):
+        body = option(body)
+    return body
+
+
+@command("resume", "site", *_WORK_SETTINGS)
+@click.argument("inputs", nargs=-1)
+@_load_options
+@as_json
+async def run(settings: Settings, inputs: Sequence[str], as_json: bool, **choices: Any) -> int:
+    """Load URLs, run every stage until nothing is left, and report.
+
+    An input is a job file, - for standard input, or a URL. With none, finish what is waiting.
+    """
+    from newsmill.mill import open_mill
+    from newsmill_cli.runs import run_to_the_end
+
+    async with open_mill(settings) as mill:
+        report = await run_to_the_end(mill, inputs, **choices)
+    if as_json:
+        print_json(report.as_dict())
+    else:
+        print(report)
+    return report.exit_status
+
+
+@command("resume", "site")
+@click.argument("inputs", nargs=-1, required=True)
+@_load_options
+@as_json
+async def load(settings: Settings, inputs: Sequence[str], as_json: bool, **choices: Any) -> None:
+    """Load URLs for `run` or `serve` to work on.
+
+    An input is a job file, - for standard input, or a URL.
+    """
+    from newsmill.mill import open_mill
+    from newsmill_cli.runs import describe
+    from newsmill_jobloader import intake
+
+    async with open_mill(settings) as mill:
+        tally = await intake.load(mill, inputs, **choices)
+    if as_json:
+        print_json(asdict(tally))
+    else:
+        print(describe(tally))
+
+
+@command(*_WORK_SETTINGS)
+@click.argument(
+    "stages",
+    nargs=-1,
+    required=True,
+    type=click.Choice([*topics.STAGES, "all"]),
+    metavar="STAGE...",
+)
+async def serve(settings: Settings, stages: Sequence[str]) -> None:
+    """Run stages until stopped.
+
+    A stage is jobloader, fetcher, parser, resolver, persister or downloader; `all` is every one.
+    """
+    from newsmill.mill import open_mill
+    from newsmill_cli.runs import work
+    from newsmill_cli.wiring import make_services
+
+    async with open_mill(settings) as mill:
+        services = make_services(mill, topics.STAGES if "all" in stages else stages)
+        await work(mill, services, until_settled=False)

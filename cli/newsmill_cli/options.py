@@ -1,0 +1,78 @@
+"""What commands share: every setting as a flag, and an event loop to run in."""
+
+import functools
+from collections.abc import Callable, Collection, Coroutine
+from datetime import datetime
+from typing import Any
+
+import click
+
+from newsmill.dates import parse_date
+from newsmill.settings import Settings, load_settings
+from newsmill_cli.logs import set_up_logging
+
+Body = Callable[..., Coroutine[Any, Any, int | None]]
+
+_FLAGS = "newsmill.flags"
+_EPILOG = "Every setting is a flag too; `newsmill settings` lists them."
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class Moment(click.ParamType):
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        moment = value if isinstance(value, datetime) else parse_date(value)
+        return moment or self.fail(f"write {value!r} as 2025-01-31 or 2025-01-31T08:00+07:00")
+
+
+def given_flags() -> dict[str, Any]:
+    """The settings named on the command line, before the command or after it."""
+    return dict(click.get_current_context().meta.get(_FLAGS, {}))
+
+
+def setting_options(
+    shown: Collection[str], taken: Collection[object] = ()
+) -> list[click.Parameter]:
+    options: list[click.Parameter] = []
+    for name, field in Settings.model_fields.items():
+        if name not in taken:
+            flag, switch = name.replace("_", "-"), field.annotation is bool
+            option = click.Option(
+                [f"--{flag}/--no-{flag}" if switch else f"--{flag}"],
+                default=None,
+                metavar=None if switch else "VALUE",
+                help=field.description,
+                hidden=name not in shown,
+                expose_value=False,
+                callback=_note_flag,
+            )
+            options.append(option)
+    return options
+
+
+def command(*shown: str) -> Callable[[Body], click.Command]:
+    """Make a command of a coroutine that takes the settings first and returns the exit status.
+
+    `shown` are the settings that its help lists. An option of its own hides a setting's flag.
+    """
+
+    def decorate(body: Body) -> click.Command:
+        @functools.wraps(body)
+        def call(**arguments: Any) -> int | None:
+            import uvloop
+
+            set_up_logging()
+            return uvloop.run(body(load_settings(**given_flags()), **arguments))
+
+        made = click.command(epilog=_EPILOG)(call)
+        made.params += setting_options(("data_dir", *shown), [own.name for own in made.params])
+        return made
+
+    return decorate
+
+
+def _note_flag(ctx: click.Context, option: click.Parameter, value: object) -> None:
+    if value is not None:
+        ctx.meta.setdefault(_FLAGS, {})[option.name] = value

@@ -1,0 +1,56 @@
+"""The jobloader as a service. Of any number of replicas, one is active."""
+
+import asyncio
+from functools import partial
+
+from newsmill import topics
+from newsmill.log import Claim
+from newsmill.mill import Mill
+from newsmill.runtime.service import Service
+from newsmill.runtime.tasks import any_of
+from newsmill_jobloader import upkeep
+from newsmill_jobloader.valve import Valve
+
+_TICK = 0.05  # seconds
+_COMPACT_EVERY = 600  # seconds
+_HISTORY = 24 * 3600  # seconds for which `trace` can show a replaced state
+
+
+class Jobloader(Service):
+    def __init__(self, mill: Mill) -> None:
+        super().__init__(topics.JOBLOADER, mill)
+        self._valve = Valve(mill)
+
+    async def _serve(self, stop: asyncio.Event) -> None:
+        # `control` has one partition, so the group elects whoever gets it.
+        await self._in_group(self.name, [topics.CONTROL], stop, partial(self._hold, stop))
+
+    async def _hold(self, stop: asyncio.Event, claim: Claim) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            duties = [tasks.create_task(self._stay_in_group(claim))]
+            if claim.partitions:
+                duties += [tasks.create_task(self._lead()), tasks.create_task(self._compact())]
+            await any_of(stop, claim.revoked)
+            for duty in duties:
+                duty.cancel()
+
+    async def _stay_in_group(self, claim: Claim) -> None:
+        while True:
+            await self.vitals.patiently(partial(claim.poll, (), 1))
+            await asyncio.sleep(1)
+
+    async def _lead(self) -> None:
+        while True:
+            await self.vitals.patiently(self._turn)
+            await asyncio.sleep(_TICK)
+
+    async def _turn(self) -> None:
+        await self._mill.urls.sync()
+        await upkeep.restate(self._mill)
+        await upkeep.report_garbage(self._mill)
+        self.vitals.outcomes["ok"] += await self._valve.release()
+
+    async def _compact(self) -> None:
+        while True:
+            await self.vitals.patiently(partial(self._mill.log.compact, _HISTORY))
+            await asyncio.sleep(_COMPACT_EVERY)

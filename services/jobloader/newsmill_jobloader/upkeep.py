@@ -1,0 +1,28 @@
+"""Keeps `url.state` true: its last record for a URL must be the state that holds."""
+
+from newsmill import topics
+from newsmill.errors import Permanent
+from newsmill.log import Partition
+from newsmill.mill import Mill
+from newsmill.runtime import envelope
+
+_STEP = 500
+
+
+async def restate(mill: Mill) -> None:
+    """Write again the states that a late, older record follows, before compaction drops them."""
+    await mill.bus.publish(topics.JOBLOADER, mill.urls.overwritten(_STEP))
+
+
+async def report_garbage(mill: Mill) -> None:
+    """Turn each record that is no state into a dead letter."""
+    failure = Permanent("malformed", "not a UrlState event under its own URL")
+    for number, offset in mill.urls.garbage(_STEP):
+        partition = Partition(topics.URL_STATE, number)
+        letters = [
+            envelope.dead_letter(topics.JOBLOADER, record, None, failure)
+            async for batch in mill.log.read({partition: offset}, {partition: offset + 1})
+            for record in batch.records
+        ]
+        await mill.bus.publish(topics.JOBLOADER, letters)
+        mill.urls.forget_garbage(number, offset)

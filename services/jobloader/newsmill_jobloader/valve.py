@@ -1,0 +1,65 @@
+"""The valve: moves pending URLs to `jobs`, a few seconds' worth for each host at a time.
+
+The backlog stays in `url.state`. So `jobs` is always short: a slow host cannot fill it, and a
+live URL never waits there behind a backfill.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import chain, islice, takewhile
+
+from newsmill import topics
+from newsmill.events import Job, Priority
+from newsmill.mill import Mill
+from newsmill.runtime.backlog import span
+
+_SECONDS_AHEAD = 4
+_FEWEST = 4  # URLs that a host may have in `jobs`, however many hosts share the window
+_UNSTORED = ("parser", "resolver", "persister")
+
+
+class Valve:
+    def __init__(self, mill: Mill) -> None:
+        self._mill = mill
+        self._last_host: dict[Priority, str] = {"live": "", "bulk": ""}
+
+    async def release(self) -> int:
+        """Queue what there is room for, by the index as it stands. Returns how many URLs."""
+        jobs = list(self._due("live"))
+        if (bulk := list(self._due("bulk"))) and not await backed_up(self._mill):
+            jobs += bulk
+        events = [event for job in jobs for event in (job.state("queued", topics.JOBLOADER), job)]
+        if events:
+            # One transaction: a `queued` without its job would be a lost URL.
+            messages = [await self._mill.bus.encode(topics.JOBLOADER, event) for event in events]
+            await self._mill.log.transact(topics.JOBLOADER, messages)
+        return len(jobs)
+
+    def _due(self, priority: Priority) -> Iterator[Job]:
+        urls, window = self._mill.urls, self._mill.settings.release_window
+        queued = urls.queued(topics.JOBLOADER, priority)
+        hosts = list(islice(self._in_turn(priority), len(queued) + window // _FEWEST + 1))
+        # A host that arrives late gets its share at once, while the others drain down to theirs.
+        room = 2 * window - sum(queued.values())
+        share = max(_FEWEST, window // max(2, len(hosts)))
+        if rate := self._mill.settings.host_rate:
+            share = min(share, max(_FEWEST, math.ceil(rate * _SECONDS_AHEAD)))
+        for host in hosts:
+            if (count := min(room, share - queued.get(host, 0))) > 0:
+                jobs = urls.pending_jobs(priority, host, count)
+                room -= len(jobs)
+                self._last_host[priority] = host
+                yield from jobs
+
+    def _in_turn(self, priority: Priority) -> Iterator[str]:
+        """Hosts with pending URLs, starting after the one that was served last."""
+        last, hosts = self._last_host[priority], self._mill.urls.pending_hosts
+        return chain(hosts(priority, last), takewhile(lambda host: host <= last, hosts(priority)))
+
+
+async def backed_up(mill: Mill) -> bool:
+    """Whether so many pages wait for later stages that more would delay breaking news."""
+    if not (lead := mill.settings.bulk_lead):
+        return False
+    spans = [await span(mill.log, stage, topics.INPUTS[stage][:1]) for stage in _UNSTORED]
+    return sum(each.size for each in spans) >= lead

@@ -1,0 +1,74 @@
+"""A parser process: pages in and articles out, over a socket, until the pool hangs up."""
+
+import pickle
+import signal
+import socket
+import struct
+import sys
+from contextlib import suppress
+from typing import Any, BinaryIO, NamedTuple
+
+from newsmill.articles import Extracted
+from newsmill.errors import Failure, Permanent, SettingsError
+from newsmill.packing import unpack
+from newsmill.profiles import Profiles
+from newsmill_parser.extraction import extract_page
+
+LENGTH = struct.Struct(">Q")
+
+
+class Setup(NamedTuple):
+    profiles: Profiles
+    max_page_bytes: int
+    cpu_seconds: float
+
+
+class Task(NamedTuple):
+    body: bytes
+    packing: str
+    url: str
+    content_type: str | None
+    site: str | None
+
+
+def frame(message: object) -> bytes:
+    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(payload)) + payload
+
+
+def main() -> None:
+    with socket.socket(fileno=int(sys.argv[1])) as pool, suppress(EOFError, ConnectionError):
+        incoming = pool.makefile("rb")
+        setup: Setup = _receive(incoming)
+        pool.sendall(frame("ready"))
+        while True:
+            task = _receive(incoming)
+            # The system ends this process when the time is spent, even deep inside C code.
+            signal.setitimer(signal.ITIMER_PROF, setup.cpu_seconds)
+            result = _parse(task, setup)
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            pool.sendall(frame(result))
+
+
+def _receive(stream: BinaryIO) -> Any:
+    (length,) = LENGTH.unpack(_exactly(stream, LENGTH.size))
+    return pickle.loads(_exactly(stream, length))
+
+
+def _exactly(stream: BinaryIO, count: int) -> bytes:
+    if len(data := stream.read(count)) < count:
+        raise EOFError
+    return data
+
+
+def _parse(task: Task, setup: Setup) -> Extracted | Failure:
+    try:
+        html = unpack(task.body, task.packing, setup.max_page_bytes)
+        profile = setup.profiles.for_url(task.url, task.site)
+        return extract_page(html, task.url, profile=profile, content_type=task.content_type)
+    except Failure as failure:
+        return failure
+    except SettingsError as error:  # the job is at fault, not this parser's settings
+        return Permanent("unknown_site", str(error))
+    except Exception as error:
+        return Permanent("bug", f"{type(error).__name__}: {error}")

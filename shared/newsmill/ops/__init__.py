@@ -1,0 +1,1 @@
+"""What an operator asks of an installation. All of it works while the stages run."""

@@ -1,0 +1,94 @@
+"""Where URLs stand, and how much waits for each stage."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import get_args
+
+from pydantic import BaseModel
+
+from newsmill import topics
+from newsmill.clock import from_millis, now
+from newsmill.control import Blockage
+from newsmill.events import Status
+from newsmill.log import Log
+from newsmill.mill import Mill
+from newsmill.runtime.backlog import Span, replay_lag, span
+
+_LOOKAHEAD = 8  # offsets in which to look for a record, past the gaps that transactions leave
+
+
+class StageStatus(BaseModel):
+    lag: int
+    retrying: int = 0
+    replaying: int = 0
+    dead: int
+    oldest_waiting_seconds: float | None
+    blocked: str | None
+
+
+class Overview(BaseModel):
+    urls: dict[str, int]
+    stages: dict[str, StageStatus]
+
+
+async def overview(mill: Mill) -> Overview:
+    await mill.urls.sync()
+    await mill.letters.sync()
+    urls = dict.fromkeys(get_args(Status), 0) | mill.urls.counts()
+    blocked = await _blockages(mill)
+    longest = mill.urls.longest_pending()
+    stages = {
+        topics.JOBLOADER: StageStatus(
+            lag=urls["pending"],
+            dead=mill.letters.count(topics.JOBLOADER),
+            oldest_waiting_seconds=_age(longest.at if longest else None),
+            blocked=blocked.get(topics.JOBLOADER),
+        )
+    }
+    for stage, inputs in topics.INPUTS.items():
+        waiting = await span(mill.log, stage, inputs)
+        retrying = await span(mill.log, stage, topics.retry_topics(stage))
+        replays = await mill.control.replays(stage)
+        stages[stage] = StageStatus(
+            lag=waiting.size,
+            retrying=retrying.size,
+            replaying=sum([await replay_lag(mill.log, replay) for replay in replays]),
+            dead=mill.letters.count(stage),
+            oldest_waiting_seconds=await oldest_waiting(mill.log, [waiting, retrying]),
+            blocked=blocked.get(stage),
+        )
+    return Overview(urls=urls, stages=stages)
+
+
+async def oldest_waiting(log: Log, spans: Sequence[Span]) -> float | None:
+    """The age in seconds of the oldest record that a group has yet to commit."""
+    written = []
+    for start, end in spans:
+        near = {p: min(offset, start.get(p, 0) + _LOOKAHEAD) for p, offset in end.items()}
+        written += [r.timestamp async for batch in log.read(start, near) for r in batch.records]
+    return _age(from_millis(min(written)) if written else None)
+
+
+async def settled(mill: Mill) -> bool:
+    """Whether nothing is left to release, handle, retry or replay."""
+    reads = {s: [*inputs, *topics.retry_topics(s)] for s, inputs in topics.INPUTS.items()}
+    names = [topics.URL_STATE, *(name for names in reads.values() for name in names)]
+    before = await mill.log.end_offsets(names)
+    for stage, inputs in reads.items():
+        if (await span(mill.log, stage, inputs)).size or await mill.control.replays(stage):
+            return False
+    await mill.urls.sync()
+    if mill.urls.longest_pending() or mill.urls.overwritten(1) or mill.urls.garbage(1):
+        return False
+    # Work moves in circles, so it may have reached a stage that was looked at earlier.
+    return before == await mill.log.end_offsets(names)
+
+
+async def _blockages(mill: Mill) -> dict[str, str | None]:
+    # A process that is killed while it waits never takes its report back.
+    facts = await mill.control.facts(Blockage)
+    return {f.stage: f.reason for f in facts if (_age(f.at) or 0) < 3 * Blockage.REPEATS}
+
+
+def _age(moment: datetime | None) -> float | None:
+    return max(0.0, round((now() - moment).total_seconds(), 1)) if moment else None

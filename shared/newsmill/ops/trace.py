@@ -1,0 +1,120 @@
+"""One URL's events, in order."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from newsmill import topics
+from newsmill.clock import from_millis
+from newsmill.errors import Permanent
+from newsmill.events import (
+    STAGE_EVENTS,
+    AssetsDone,
+    DeadLetter,
+    Event,
+    Fetched,
+    Job,
+    Parsed,
+    Persisted,
+    UrlState,
+)
+from newsmill.log import Record
+from newsmill.mill import Mill
+from newsmill.packing import unpack
+from newsmill.runtime import envelope
+from newsmill.urls import normalise_url
+
+
+class Step(BaseModel):
+    timestamp: datetime
+    topic: str
+    partition: int
+    offset: int
+    summary: str
+    event: dict[str, Any] | None = None
+
+
+async def requested_url(mill: Mill, url: str) -> str:
+    """The key of a URL's events. An article's own URL leads to one that was requested."""
+    url = normalise_url(url)
+    await mill.urls.sync()
+    if mill.urls.state(url):
+        return url
+    from newsmill.db.articles import find  # SQLAlchemy is slow to import
+
+    await mill.db.ready()
+    article = await find(mill.db, url)
+    return (
+        next((alias for alias in article.aliases if mill.urls.state(alias)), url)
+        if article
+        else url
+    )
+
+
+async def trace(mill: Mill, url: str) -> list[Step]:
+    names = [topic.name for topic in topics.all_topics()]
+    steps = [
+        await _step(mill, record)
+        for name in names
+        if name not in (topics.CONTROL, topics.ARTICLES)
+        async for record in mill.log.find(name, url.encode())
+    ]
+    # The sort is stable, and within a millisecond a status comes before its event.
+    return sorted(steps, key=lambda step: step.timestamp)
+
+
+async def latest_page(mill: Mill, url: str) -> bytes | None:
+    """The page as it was last served, decompressed."""
+    latest = None
+    async for record in mill.log.find(topics.FETCHED, url.encode()):
+        latest = record
+    if not latest:
+        return None
+    page = await mill.bus.decode(latest, Fetched)
+    return unpack(page.body, page.packing, mill.settings.max_page_bytes)
+
+
+async def _step(mill: Mill, record: Record) -> Step:
+    topic, number = record.partition
+    kinds: dict[str, type[Event]] = {**STAGE_EVENTS, topics.URL_STATE: UrlState}
+    event = None
+    if record.value is None:
+        summary = "closed"
+    elif ".retry." in topic:
+        attempts = envelope.number(record, envelope.ATTEMPTS)
+        summary = f"attempt {attempts} failed" if attempts else "queued again"
+    else:
+        try:
+            event = await mill.bus.decode(record, kinds.get(topic, DeadLetter))
+            summary = _describe(event)
+        except Permanent as error:
+            summary = str(error)
+    return Step(
+        timestamp=from_millis(record.timestamp),
+        topic=topic,
+        partition=number,
+        offset=record.offset,
+        summary=summary,
+        event=event and event.model_dump(mode="json", exclude={"body": True, "origin": {"value"}}),
+    )
+
+
+def _describe(event: Event) -> str:
+    match event:
+        case UrlState():
+            return f"{event.status} ({event.stage})" + (f": {event.reason}" if event.reason else "")
+        case Job():
+            return event.priority
+        case Fetched():
+            return f"{event.status_code}, {len(event.body):,} bytes, {event.final_url}"
+        case Parsed(article=article):
+            media = len(article.images) + len(article.videos)
+            return f"{article.title} ({len(article.content):,} characters, {media} media)"
+        case Persisted(article=article):
+            return f"article {article.id}, revision {article.revision}"
+        case AssetsDone():
+            return "media is off" if event.files is None else f"files stored: {len(event.files)}"
+        case DeadLetter():
+            return f"{event.error_type}: {event.message}"
+    return type(event).__name__

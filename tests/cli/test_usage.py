@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("run missing.txt", "missing.txt: no such file"),
+        ("load empty.txt", "no URL found"),
+        ("load http://", "not a valid host"),
+        ("run --max-workers 0", "setting max_workers"),
+        ("load http://news.test/a --site nowhere", "no profile is named 'nowhere'"),
+        ("serve printer", "'printer' is not one of"),
+        ("replay parser --since yesterday", "2025-01-31"),
+        ("export --output no/such/folder/out.jsonl", "cannot write"),
+        ("status --data-dir empty.txt", "empty.txt"),
+        ("parse empty.txt --url news.test", "http://"),
+    ],
+)
+def test_a_mistake_is_named_and_exits_with_2(cli, arguments, cause):
+    (cli.folder / "empty.txt").write_text("# nothing yet\n")
+    done = cli(*arguments.split(), status=2)
+    assert cause in done.stderr
+    assert done.stdout == ""
+
+
+def test_a_flag_beats_a_variable_which_beats_the_file(cli):
+    (cli.folder / "newsmill.toml").write_text("max_workers = 1\nmax_attempts = 1\nmedia = false")
+    cli.env |= {"NEWSMILL_MAX_WORKERS": "2", "NEWSMILL_MAX_ATTEMPTS": "2"}
+    found = cli.json("--max-workers", 3, "settings", "--db-url", "sqlite:///secret")
+    assert (found["max_workers"], found["max_attempts"], found["media"]) == (3, 2, False)
+    assert "secret" not in found["db_url"]
+
+
+def test_private_addresses_are_refused_by_default(cli, paper):
+    del cli.env["NEWSMILL_ALLOW_PRIVATE"]
+    assert "--allow-private" in cli("run", paper.url(0), status=1).stderr
+    assert paper.requests == []
+
+
+def test_parse_prints_the_article_of_a_saved_page(cli):
+    page = "<h1>Cầu mới</h1><article><p>" + "Cây cầu mới đã thông xe sáng nay. " * 20
+    article = json.loads(cli("parse", "-", "--url", "https://news.test/a", stdin=page).stdout)
+    assert (article["title"], article["extracted_by"]) == ("Cầu mới", "generic")
+
+
+def test_migrate_shows_its_plan_before_it_acts(cli):
+    plans = [cli("migrate", "--print").stdout for _ in range(2)]
+    assert plans[0] == plans[1]
+    assert "url.state" in plans[0]
+    assert "articles" in cli("migrate").stdout
+    assert "up to date" in cli("migrate", "--print").stdout

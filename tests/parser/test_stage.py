@@ -1,0 +1,83 @@
+import asyncio
+import gzip
+import os
+import signal
+import subprocess
+from contextlib import AsyncExitStack
+
+import pytest
+
+from newsmill.clock import now
+from newsmill.errors import Permanent, Skip, Transient
+from newsmill.events import Fetched, Job, Version
+from newsmill_parser.stage import Parser
+from tests.support import until
+
+URL = "http://news.test/a"
+STORY = "<title>Bridge opens</title><article><p>" + "The bridge opened on Monday. " * 30
+TAR_PIT = "<div>" * 400_000  # the HTML algorithm is quadratic in the depth
+
+
+def fetched(html, site=None):
+    return Fetched(
+        job=Job(url=URL, site=site),
+        version=Version(fetched_at=now()),
+        final_url=URL,
+        status_code=200,
+        headers={"content-type": "text/html"},
+        body=gzip.compress(html.encode()),
+        packing="gzip",
+    )
+
+
+def workers():
+    found = subprocess.run(
+        ["pgrep", "-P", str(os.getpid()), "-f", "newsmill_parser.worker"], capture_output=True
+    )
+    return [int(pid) for pid in found.stdout.split()]
+
+
+@pytest.fixture
+async def make_parser(make_mill):
+    async with AsyncExitStack() as cleanup:
+
+        async def make(**settings):
+            parser = Parser(await make_mill(parser_processes=1, **settings))
+            cleanup.push_async_callback(parser.close)
+            return parser
+
+        yield make
+    assert workers() == []
+
+
+async def test_each_page_gets_its_own_outcome(make_parser):
+    parser = await make_parser(max_page_bytes=10_000)
+    pages = [
+        fetched(STORY),
+        fetched("<div id=app></div>"),
+        fetched(STORY * 20),
+        fetched(STORY, "x"),
+    ]
+    results = await asyncio.gather(*map(parser.handle, pages), return_exceptions=True)
+    (parsed,), shell, huge, unknown = results
+    assert (parsed.article.title, parsed.version) == ("Bridge opens", pages[0].version)
+    assert isinstance(shell, Skip)
+    assert (huge.error_type, unknown.error_type) == ("too_large", "unknown_site")
+
+
+async def test_a_page_that_hangs_the_parser_costs_that_page_alone(make_parser):
+    parser = await make_parser(parse_timeout=0.5)
+    pages = [fetched(STORY), fetched(TAR_PIT), fetched(STORY), fetched(STORY)]
+    results = await asyncio.gather(*map(parser.handle, pages), return_exceptions=True)
+    assert [type(result) for result in results] == [list, Permanent, list, list]
+    assert results[1].error_type == "parse_timeout"
+
+
+async def test_a_killed_process_is_replaced_and_its_page_is_retried(make_parser):
+    parser = await make_parser()
+    await parser.handle(fetched(STORY))
+    (worker,) = await until(workers)
+    os.kill(worker, signal.SIGKILL)
+    with pytest.raises(Transient, match="hung or died"):
+        await parser.handle(fetched(STORY))
+    assert await parser.handle(fetched(STORY))
