@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import brotli
 from isal import igzip_lib
@@ -23,6 +23,7 @@ _MAX_MEMBERS = 1024  # each costs a new decoder, however little it holds
 _ZSTD_WINDOW_LOG = 23  # the 8 MiB that RFC 9659 allows on the web
 _GZIP_START = 0x1F
 _ZLIB_METHOD = 8
+_DAMAGE: tuple[Any, ...] = (igzip_lib.IsalError, brotli.error, zstd.ZstdError)
 
 
 def pack(body: bytes) -> bytes:
@@ -83,7 +84,7 @@ class Unpacker:
                     data = b""  # the decoder keeps what it has not used yet
                     yield piece
                 data = decoder.unused_data if decoder.eof else b""
-        except (igzip_lib.IsalError, brotli.error, zstd.ZstdError) as error:
+        except _DAMAGE as error:
             message = f"the body is not valid {self._packing}: {error}"
             raise Permanent("bad_encoding", message) from None
 

@@ -9,11 +9,12 @@ import httpx
 from newsmill.errors import InvalidUrl, Permanent
 from newsmill.urls import host_of, normalise_url
 
-MAX_REDIRECTS = 20
+_MAX_REDIRECTS = 20
 _MAX_VISITS = 3  # a page may send us away for a cookie, and then for another
 
 _PATH_AND_QUERY = re.compile(r"[^/]*//[^/?#\\]*[/\\]?([^#]*)")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _NO_BODY = httpx.ByteStream(b"")
 
 
@@ -35,9 +36,7 @@ class Chain:
             message = f"{self._visited[-1]} redirects to a bad address: {error}"
             raise Permanent("bad_redirect", message) from None
         self._check_progress()
-        self._cookies = self._cookies or httpx.Cookies()
-        self._cookies.extract_cookies(redirect)
-        self._cookies.set_cookie_header(self.request)
+        self._pass_cookies_on(redirect)
 
     def _aim(self, address: str) -> None:
         self.url = normalise_url(address)
@@ -52,14 +51,22 @@ class Chain:
             raise InvalidUrl(f"cannot request {self.url}: {error}") from None
         self.request.headers.encoding = "utf-8"  # a cookie need not be ASCII
 
+    def _pass_cookies_on(self, redirect: httpx.Response) -> None:
+        self._cookies = cookies = self._cookies or httpx.Cookies()
+        cookies.extract_cookies(redirect)
+        for cookie in list(cookies.jar):
+            if _CONTROL.search(f"{cookie.name}{cookie.value}"):  # no header can carry it
+                cookies.jar.clear(cookie.domain, cookie.path, cookie.name)
+        cookies.set_cookie_header(self.request)
+
     def _check_progress(self) -> None:
         visited, target = self._visited, str(self.request.url)
         if visited.count(target) >= _MAX_VISITS:
             start = len(visited) - 1 - visited[::-1].index(target)
             loop = " → ".join([*visited[start:], target])
             raise Permanent("redirect_loop", f"the redirects go round in a loop: {loop}")
-        if len(visited) > MAX_REDIRECTS:
-            message = f"{visited[0]} leads through more than {MAX_REDIRECTS} redirects"
+        if len(visited) > _MAX_REDIRECTS:
+            message = f"{visited[0]} leads through more than {_MAX_REDIRECTS} redirects"
             raise Permanent("too_many_redirects", message)
 
 

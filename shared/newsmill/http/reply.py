@@ -1,6 +1,7 @@
 """A successful answer, and the ways to read its body."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import httpx
@@ -51,8 +52,8 @@ class Reply:
 
     def _unpacker(self, limit: int) -> Unpacker:
         unpacker = Unpacker(self.packing, limit)
-        if (promised := self.headers.get("content-length", "")).isdecimal():
-            unpacker.expect(int(promised))
+        with suppress(KeyError, ValueError):
+            unpacker.expect(int(self.headers["content-length"]))
         return unpacker
 
     def _check_end(self, unpacker: Unpacker) -> None:

@@ -1,14 +1,14 @@
 """An httpx transport on aiohttp, whose pool stays fast with hundreds of connections."""
 
+import asyncio
 import ssl
-from collections.abc import AsyncIterator, Callable
-from functools import cached_property, partial
+from collections.abc import AsyncIterator
+from functools import cached_property
 
 import aiohttp
 import httpx
 from yarl import URL
 
-from newsmill.errors import Failure
 from newsmill.http.failures import NETWORK_ERRORS, network_failure
 from newsmill.http.guard import public_socket
 
@@ -25,7 +25,7 @@ class Transport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         self._session = self._session or self._open()
-        explain = partial(network_failure, request.url.netloc.decode(), silence=self._silence)
+        host = request.url.netloc.decode()
         try:
             answer = await self._session.request(
                 request.method,
@@ -35,8 +35,8 @@ class Transport(httpx.AsyncBaseTransport):
                 ssl=self._tls if request.url.scheme == "https" else True,
             )
         except NETWORK_ERRORS as error:
-            raise explain(error) from error
-        body = _Body(answer, explain)
+            raise network_failure(host, error, self._silence) from error
+        body = _Body(answer, host, self._silence)
         return httpx.Response(
             answer.status, headers=answer.raw_headers, stream=body, request=request
         )
@@ -67,17 +67,20 @@ class Transport(httpx.AsyncBaseTransport):
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(
-        self, answer: aiohttp.ClientResponse, explain: Callable[[Exception], Failure]
-    ) -> None:
-        self._answer, self._explain = answer, explain
+    def __init__(self, answer: aiohttp.ClientResponse, host: str, silence: float) -> None:
+        self._answer, self._host, self._silence = answer, host, silence
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            while data := await self._answer.content.readany():
-                yield data
-        except NETWORK_ERRORS as error:
-            raise self._explain(error) from error
+        while data := await self._read():
+            yield data
 
     async def aclose(self) -> None:
         self._answer.release()  # which closes the connection if the body is unfinished
+
+    async def _read(self) -> bytes:
+        try:
+            # After a garbled chunk aiohttp stops its own timer, and would leave us waiting.
+            async with asyncio.timeout(self._silence):
+                return await self._answer.content.readany()
+        except NETWORK_ERRORS as error:
+            raise network_failure(self._host, error, self._silence) from error
