@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from newsmill.errors import Permanent
-from newsmill.events import Event
+from newsmill.events import Event, Tombstone
 from newsmill.log import Log, Message, Record
 from newsmill.storage import Storage
 
@@ -28,6 +28,8 @@ class Bus:
         await self.log.append([await self.encode(source, event) for event in events])
 
     async def encode(self, source: str, event: Event) -> Message:
+        if isinstance(event, Tombstone):
+            return tombstone(event.topic, event.key)
         value = event.__pydantic_serializer__.to_json(event)
         headers = {
             "ce_specversion": "1.0",

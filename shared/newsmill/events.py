@@ -166,6 +166,18 @@ class ArticleChanged(Article, Event):
         return str(self.id)
 
 
+class Tombstone(Event):
+    """An id that no longer names an article. Its record has no value."""
+
+    TOPIC = topics.ARTICLES
+
+    id: UUID
+
+    @property
+    def key(self) -> str:
+        return str(self.id)
+
+
 class UrlState(Event):
     """Where a URL stands."""
 

@@ -1,0 +1,1 @@
+"""The persister: gives each article its id, stores it, and publishes each change."""

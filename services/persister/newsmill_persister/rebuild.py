@@ -1,0 +1,75 @@
+"""Refills the database from the log, with the same ids.
+
+A record changes the database only if it knows more than the database does. So partitions may be
+read in any order, the database need not be empty, and a rebuild that was killed is run again.
+"""
+
+import logging
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from functools import partial
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from newsmill import clock, topics
+from newsmill.articles import Article
+from newsmill.db import articles, store
+from newsmill.mill import Mill
+from newsmill_persister import guard, history, rules
+from newsmill_persister.ledger import Ledger
+
+logger = logging.getLogger(__name__)
+
+BATCH_SIZE = 500
+
+
+async def rebuild(mill: Mill) -> int:
+    """Restore what the log records, and return how many articles the database then holds."""
+    db, bus = mill.db, mill.bus
+    await db.ready()
+    await db.transact(partial(guard.note_rebuild, finished=False))
+    async for batch in mill.log.read({}, await mill.log.end_offsets([topics.ARTICLES])):
+        for start in range(0, len(batch.records), BATCH_SIZE):
+            records = batch.records[start : start + BATCH_SIZE]
+            found = [a for record in records if (a := await history.article_in(bus, record))]
+            removed = {gone for record in records if (gone := history.id_removed_by(record))}
+            await db.transact(partial(_restore_all, found, removed))
+    # The guard looks here too, and must ask for nothing that a rebuild leaves out.
+    await db.transact(partial(_restore_all, await history.tail(bus, topics.PERSISTED), ()))
+    await db.transact(partial(guard.note_rebuild, finished=True))
+    return await articles.count(db)
+
+
+def _restore_all(
+    found: Sequence[Article], removed: Collection[UUID], connection: Connection
+) -> None:
+    store.retire(connection, removed)
+    urls = {url for article in found for url in article.aliases}
+    ids = {known for article in found for known in (article.id, *article.merged_ids)}
+    ledger = Ledger(connection, urls, ids)
+    for article in found:
+        if not ledger.is_retired(article.id):
+            _restore(ledger, article)
+    ledger.write()
+
+
+def _restore(ledger: Ledger, article: Article) -> None:
+    stored = ledger.get(article.id)
+    if stored and _progress(stored) >= _progress(article):
+        return
+    # An article never loses an alias or a merged id, be it its own or that of one it took in.
+    ids = (article.id, *article.merged_ids)
+    article = rules.with_names_of(article, [part for i in ids if (part := ledger.get(i))])
+    names = {article.id, *article.merged_ids}
+    if rivals := [other for other in ledger.at(article.aliases) if other.id not in names]:
+        logger.warning("%s has more than one id; keeping the oldest", article.url)
+        accounts = rules.oldest_first([article, *rivals])
+        article = rules.revise(accounts[0], rules.merge(accounts), "update", clock.now())
+    ledger.put(article)
+
+
+def _progress(article: Article) -> tuple[int, datetime, int, int, int]:
+    """Rises from each record of an article to the next, also within one revision."""
+    bookkeeping = article.captured_at, article.replay, article.files_stamp, len(article.aliases)
+    return article.revision, *bookkeeping

@@ -1,0 +1,126 @@
+"""What an event does to an article. Nothing here touches the database or the clock."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from newsmill.articles import Article, Crawl, Extracted, Media
+from newsmill.db.limits import storable
+from newsmill.events import AssetsDone, PageEvent, Resolved, StoredFile
+from newsmill.urls import normalise_url
+
+Cause = Literal["update", "replay"]
+
+# What one capture of a page decides.
+_CAPTURE = (*Extracted.model_fields, "captured_at", "replay", "crawl")
+# What may change without a new revision.
+_BOOKKEEPING = {"captured_at", "replay", "crawl", "files_stamp", "aliases"}
+_FILE = ("path", "sha256", "bytes")
+
+
+def urls_of(event: Resolved) -> set[str]:
+    """Every address that this event shows to lead to its article."""
+    return {normalise_url(url) for url in {event.job.url, event.final_url, event.article.url}}
+
+
+def cause_of(event: PageEvent) -> Cause:
+    return "replay" if event.version.replay else "update"
+
+
+def draft(event: Resolved, urls: Iterable[str], article_id: UUID, now: datetime) -> Article:
+    """The article as it would be if this event were all that is known of it."""
+    job, version = event.job, event.version
+    article = Article(
+        **vars(event.article) | {"url": normalise_url(event.article.url)},
+        id=article_id,
+        revision=1,
+        cause="replay" if version.replay else "new",  # an old page is no breaking news
+        source=job.source,
+        captured_at=version.fetched_at,
+        replay=version.replay,
+        created_at=now,
+        updated_at=now,
+        aliases=list(urls),
+        crawl=Crawl(
+            status_code=event.status_code, sitemap_url=job.sitemap_url, lastmod=job.lastmod
+        ),
+    )
+    return storable(article)
+
+
+def oldest_first(articles: Iterable[Article]) -> list[Article]:
+    # Not by id alone: above 1,000 ids a second, `uuid7` runs ahead of the clock.
+    return sorted(articles, key=lambda article: (article.created_at, article.id))
+
+
+def merge(accounts: Sequence[Article]) -> Article:
+    """One article from several accounts of it: the first one's identity, the best capture."""
+    first = accounts[0]
+    best = max(reversed(accounts), key=_worth)  # of equals, the last
+    changes = {name: getattr(best, name) for name in _CAPTURE}
+    article = first.model_copy(update=changes | {"source": best.source or first.source})
+    files = [item for account in accounts for item in _stored_media(account)]
+    return with_names_of(_with_files(article, files), accounts)
+
+
+def with_names_of(article: Article, others: Iterable[Article]) -> Article:
+    """The article, also answering to every URL and id of the others."""
+    urls, ids = set(article.aliases), set(article.merged_ids)
+    for other in others:
+        urls.update(other.aliases)
+        ids.update([other.id, *other.merged_ids])
+    names = {"aliases": sorted(urls), "merged_ids": sorted(ids - {article.id})}
+    return article.model_copy(update=names)
+
+
+def attach(article: Article, report: AssetsDone) -> Article:
+    """The article with the files that the downloader reports, unless a later report is in."""
+    if report.files is None or report.files_stamp < article.files_stamp:
+        return article
+    if report.article_id != article.id:
+        # It was made before a merge and knows one folder of two, so it can only fill gaps.
+        return storable(_with_files(article, [*_stored_media(article), *report.files]))
+    stamped = article.model_copy(update={"files_stamp": report.files_stamp})
+    return storable(_with_files(stamped, report.files))
+
+
+def revise(before: Article, after: Article, cause: Cause, now: datetime) -> Article:
+    """`after` as the next revision, if a reader can tell it from `before`."""
+    if after is before or _as_read(after) == _as_read(before):
+        return after
+    changes = {"revision": before.revision + 1, "cause": cause}
+    return after.model_copy(update=changes | {"updated_at": max(now, before.updated_at)})
+
+
+def _worth(article: Article) -> tuple[bool, bool, datetime, int]:
+    """The later capture is the better, but an empty shell never beats one with something in it.
+
+    A shell leaves the stored version alone, so a replay can still repair the page that was good.
+    """
+    has_text = bool(article.content.strip())
+    has_anything = has_text or bool(article.images or article.videos)
+    return has_text, has_anything, article.captured_at, article.replay
+
+
+def _as_read(article: Article) -> bytes:
+    # As JSON, because Python calls two dates equal that differ in their offset.
+    return article.__pydantic_serializer__.to_json(article, exclude=_BOOKKEEPING)
+
+
+def _stored_media(article: Article) -> list[Media]:
+    return [item for item in article.images + article.videos if item.path]
+
+
+def _with_files(article: Article, files: Sequence[Media | StoredFile]) -> Article:
+    """Give each picture and video the first of `files` that came from its URL, or none."""
+    by_url = {file.source_url: file for file in reversed(files)}
+
+    def placed(item: Media) -> Media:
+        file = by_url.get(item.source_url)
+        if not (file or item.path):
+            return item
+        return item.model_copy(update={name: getattr(file, name, None) for name in _FILE})
+
+    media = {"images": [*map(placed, article.images)], "videos": [*map(placed, article.videos)]}
+    return article.model_copy(update=media)

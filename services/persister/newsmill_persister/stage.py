@@ -1,0 +1,98 @@
+"""The persister's stage: one transaction for each batch of articles and reports on their files."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from uuid import UUID
+
+from sqlalchemy import Connection
+from uuid6 import uuid7
+
+from newsmill import clock
+from newsmill.articles import Article
+from newsmill.errors import Permanent, Skip
+from newsmill.events import ArticleChanged, AssetsDone, Event, Persisted, Resolved, Tombstone
+from newsmill.mill import Mill
+from newsmill.runtime.stage import Result, Stage
+from newsmill_persister import guard, history, rules
+from newsmill_persister.ledger import Ledger
+
+
+class _UnknownArticle(Permanent):
+    def __init__(self, article_id: UUID) -> None:
+        super().__init__("unknown_article", f"no article has ever had the id {article_id}")
+        self.article_id = article_id
+
+
+class Persister(Stage[Resolved | AssetsDone]):
+    """A batch has the same effect, and the same results, as its events one after another."""
+
+    name = "persister"
+    batch_size = 256
+
+    def __init__(self, mill: Mill) -> None:
+        self._mill = mill
+        self._mark: guard.Mark | None = None
+
+    async def start(self) -> None:
+        await self._mill.db.ready()
+        self._mark = await guard.admit(self._mill)
+
+    async def handle_batch(self, events: Sequence[Resolved | AssetsDone]) -> Sequence[Result]:
+        try:
+            self._mark, results = await self._mill.db.transact(partial(self._store, events))
+        except _UnknownArticle as error:
+            # If the log does not know it either, the event is at fault and no rebuild would help.
+            if await history.mentions(self._mill.bus, error.article_id):
+                problem = f"lacks article {error.article_id}, which the log records"
+                raise guard.rebuild_needed(problem) from None
+            raise
+        return results
+
+    def _store(
+        self, events: Sequence[Resolved | AssetsDone], connection: Connection
+    ) -> tuple[guard.Mark, list[Result]]:
+        mark = guard.advance(connection, self._mark)
+        urls = [rules.urls_of(e) if isinstance(e, Resolved) else set() for e in events]
+        ids = {event.article_id for event in events if isinstance(event, AssetsDone)}
+        ledger = Ledger(connection, set().union(*urls), ids)
+        now = clock.now()  # within our turn to write, so that `updated_at` follows commit order
+        results = [
+            self._take_article(ledger, event, its_urls, now)
+            if isinstance(event, Resolved)
+            else self._take_files(ledger, event, now)
+            for event, its_urls in zip(events, urls, strict=True)
+        ]
+        ledger.write()
+        return mark, results
+
+    def _take_article(
+        self, ledger: Ledger, event: Resolved, urls: set[str], now: datetime
+    ) -> Result:
+        if known := rules.oldest_first(ledger.at(urls)):
+            merged = rules.merge([*known, rules.draft(event, urls, known[0].id, now)])
+            article = rules.revise(known[0], merged, rules.cause_of(event), now)
+        else:
+            article = rules.draft(event, urls, uuid7(), now)
+        ledger.put(article)
+        return [
+            event.state("persisted", self.name, article_id=article.id),
+            *_announce(article),
+            Persisted(job=event.job, version=event.version, article=article),
+        ]
+
+    def _take_files(self, ledger: Ledger, event: AssetsDone, now: datetime) -> Result:
+        stored = ledger.get(event.article_id)
+        if stored is None:
+            if ledger.is_retired(event.article_id):
+                return Skip("the article was removed")
+            raise _UnknownArticle(event.article_id)
+        article = rules.revise(stored, rules.attach(stored, event), rules.cause_of(event), now)
+        ledger.put(article)
+        done = event.state("done", self.name, article_id=article.id)
+        return [done] if event.files is None else [done, *_announce(article)]
+
+
+def _announce(article: Article) -> list[Event]:
+    """Also when nothing changed: the change may have been committed just before a crash."""
+    return [ArticleChanged(**vars(article)), *(Tombstone(id=i) for i in article.merged_ids)]

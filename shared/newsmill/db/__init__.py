@@ -1,0 +1,24 @@
+"""The database of articles. The persister alone writes it, and the log can refill it."""
+
+from pathlib import Path
+
+from newsmill.db.base import Database
+from newsmill.db.embedded import EmbeddedDatabase
+from newsmill.errors import SettingsError
+from newsmill.settings import Settings
+
+__all__ = ["Database", "open_database"]
+
+_SQLITE = "sqlite:///"
+
+
+def open_database(settings: Settings) -> Database:
+    """The database that the settings name. Nothing is opened until it is used."""
+    if not settings.db_url:
+        return EmbeddedDatabase(settings.data_dir / "articles.db")
+    url = settings.db_url.get_secret_value()
+    path = url.removeprefix(_SQLITE)
+    if path in (url, "", ":memory:") or "?" in path:
+        # The value is left out on purpose: it may hold a password.
+        raise SettingsError(f"setting db_url (or DATABASE_URL): expected {_SQLITE}path/to/file")
+    return EmbeddedDatabase(Path(path).expanduser())

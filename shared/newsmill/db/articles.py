@@ -1,0 +1,65 @@
+"""Reading stored articles. All of it works beside a running persister."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime
+from functools import partial
+
+from sqlalchemy import Connection, Executable, func, select
+
+from newsmill.articles import Article
+from newsmill.clock import assume_utc
+from newsmill.db import rows, tables
+from newsmill.db.base import Database
+from newsmill.urls import normalise_url
+
+PAGE_SIZE = 200
+
+
+async def stream(
+    db: Database,
+    *,
+    site: str | None = None,
+    source: str | None = None,
+    since: datetime | None = None,
+    changed_since: datetime | None = None,
+) -> AsyncIterator[Article]:
+    """Articles in the order of their ids. `since` is about when they were published.
+
+    No transaction stays open between pages, so a slow reader holds nothing up.
+    """
+    await db.ready()
+    column = tables.articles.c
+    query = rows.SELECT_ARTICLES.order_by(column.id).limit(PAGE_SIZE)
+    if site is not None:
+        bare = site.lower().removeprefix("www.")
+        query = query.where(func.lower(column.site).in_([bare, f"www.{bare}"]))
+    if source is not None:
+        query = query.where(column.source == source)
+    if since:
+        query = query.where(column.publish_date >= assume_utc(since))
+    if changed_since:
+        query = query.where(column.updated_at >= assume_utc(changed_since))
+    rest = query
+    while page := await db.read(partial(_fetch, rest)):
+        for article in page:
+            yield article
+        rest = query.where(column.id > page[-1].id)
+
+
+async def find(db: Database, url: str) -> Article | None:
+    """The article that a URL, in any spelling, is known to lead to. May raise `InvalidUrl`."""
+    await db.ready()
+    alias = tables.aliases.c
+    owner = select(alias.article_id).where(alias.url == normalise_url(url)).scalar_subquery()
+    query = rows.SELECT_ARTICLES.where(tables.articles.c.id == owner)
+    return next(iter(await db.read(partial(_fetch, query))), None)
+
+
+async def count(db: Database) -> int:
+    await db.ready()
+    query = select(func.count()).select_from(tables.articles)
+    return await db.read(lambda connection: connection.execute(query).scalar_one())
+
+
+def _fetch(query: Executable, connection: Connection) -> list[Article]:
+    return [rows.article_of(row) for row in connection.execute(query).all()]

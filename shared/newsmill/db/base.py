@@ -1,0 +1,45 @@
+"""The database interface. Work is a plain function of a connection, whatever the driver.
+
+Both ways to run it raise `Unavailable` when the database is locked, full or unreachable, and
+`Permanent` when it refuses a row.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from newsmill.db import migrations
+
+T = TypeVar("T")
+
+Work = Callable[[Connection], T]
+
+
+class Database(ABC):
+    _ready = False
+
+    @abstractmethod
+    async def transact(self, work: Work[T]) -> T:
+        """Commit all of `work`, durably, or none of it.
+
+        Writers take turns, across processes too, so what `work` has read stays true until it ends.
+        """
+
+    @abstractmethod
+    async def read(self, work: Work[T]) -> T:
+        """Run `work` on one snapshot. It neither waits for a writer nor holds one up."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    async def migrate(self, *, dry_run: bool = False) -> list[str]:
+        """Bring the tables up to date. Returns a line for each change; in a dry run, its SQL."""
+        return await (self.read(migrations.plan) if dry_run else self.transact(migrations.upgrade))
+
+    async def ready(self) -> None:
+        """Make sure that the tables are those of this release."""
+        if not self._ready and await self.read(migrations.revision) != migrations.HEAD:
+            await self.migrate()
+        self._ready = True

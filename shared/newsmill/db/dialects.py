@@ -1,0 +1,71 @@
+"""The few things that SQLite and PostgreSQL spell differently."""
+
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import JSON, Connection, DateTime, Dialect, Table, Text, TypeDecorator, Uuid
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+
+class _UuidText(TypeDecorator[UUID]):
+    """With its dashes, as in events and file names."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: UUID | None, dialect: Dialect) -> str | None:
+        return None if value is None else str(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> UUID | None:
+        return None if value is None else UUID(value)
+
+
+class _TimeText(TypeDecorator[datetime]):
+    """ISO 8601 in UTC and of one length, so that the texts sort as the times do."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> str | None:
+        return None if value is None else value.astimezone(UTC).isoformat(timespec="microseconds")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else datetime.fromisoformat(value)
+
+
+ID = Uuid().with_variant(_UuidText(), "sqlite")
+TIME = DateTime(timezone=True).with_variant(_TimeText(), "sqlite")
+JSONB = JSON().with_variant(postgresql.JSONB(), "postgresql")
+
+
+def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can take an ON CONFLICT clause."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that overwrites the row with the same primary key."""
+    statement = insert(connection, table)
+    changes = {c.name: statement.excluded[c.name] for c in table.columns if not c.primary_key}
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+
+
+class JsonRows(FunctionElement[Any]):
+    """An aggregate: the rows as one JSON array of arrays, in no order. No rows may give null."""
+
+    type = JSON()
+    inherit_cache = True
+
+
+@compiles(JsonRows, "sqlite")
+def _sqlite_rows(element: JsonRows, compiler: SQLCompiler, **options: Any) -> str:
+    return f"json_group_array(json_array({compiler.process(element.clauses, **options)}))"
+
+
+@compiles(JsonRows)
+def _postgresql_rows(element: JsonRows, compiler: SQLCompiler, **options: Any) -> str:
+    return f"json_agg(json_build_array({compiler.process(element.clauses, **options)}))"

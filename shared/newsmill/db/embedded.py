@@ -1,0 +1,81 @@
+"""The embedded database: one SQLite file, used from threads because a commit waits for the disk."""
+
+import asyncio
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import QueuePool, create_engine
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
+
+from newsmill import sqlite
+from newsmill.db import migrations
+from newsmill.db.base import Database, T, Work
+from newsmill.errors import Permanent, RebuildNeeded
+
+# Short, so that a stage soon says what blocks it, and can be stopped meanwhile.
+BUSY_SECONDS = 5.0
+
+
+class EmbeddedDatabase(Database):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._inode: int | None = None
+        self._writer = ThreadPoolExecutor(1, "db-writer")
+        self._reader = ThreadPoolExecutor(1, "db-reader")
+        self._engine = create_engine(
+            "sqlite://",
+            creator=self._connect,
+            poolclass=QueuePool,
+            json_serializer=lambda value: to_json(value).decode(),
+            json_deserializer=from_json,
+        )
+        # Many rows to a statement: each step gives up the GIL, and a busy event loop is slow
+        # to hand it back.
+        self._engine.dialect.use_insertmanyvalues_wo_returning = True
+
+    async def transact(self, work: Work[T]) -> T:
+        return await asyncio.wrap_future(self._writer.submit(self._run, work, write=True))
+
+    async def read(self, work: Work[T]) -> T:
+        return await asyncio.wrap_future(self._reader.submit(self._run, work, write=False))
+
+    async def migrate(self, *, dry_run: bool = False) -> list[str]:
+        if dry_run and not self._path.exists():  # to look inside would create it
+            return await asyncio.to_thread(migrations.script, self._engine.dialect.name, None)
+        return await super().migrate(dry_run=dry_run)
+
+    async def close(self) -> None:
+        # Work whose caller was cancelled may still be running.
+        for close in (self._writer.shutdown, self._reader.shutdown, self._engine.dispose):
+            await asyncio.to_thread(close)
+
+    def _run(self, work: Work[T], *, write: bool) -> T:
+        with sqlite.translated(self._path):
+            self._check_file()
+            try:
+                with self._engine.connect() as connection:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                    result = work(connection)
+                    if write:
+                        connection.commit()
+                    return result
+            except (IntegrityError, DataError) as error:
+                raise Permanent("bad_row", f"the database refused a row: {error.orig}") from None
+            except DBAPIError as error:  # its own text would quote the whole batch
+                raise error.orig or error from None
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite.connect(self._path, durable=True)
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000:.0f}")
+        self._inode = self._path.stat().st_ino
+        return connection
+
+    def _check_file(self) -> None:
+        # An open connection would go on writing to a file that no longer has a name.
+        if self._inode and not (self._path.exists() and self._path.stat().st_ino == self._inode):
+            raise RebuildNeeded(
+                f"{self._path} was deleted or replaced while in use; run `newsmill rebuild`"
+            )

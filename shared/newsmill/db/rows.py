@@ -1,0 +1,92 @@
+"""From an article to its rows, and back."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import timedelta, timezone
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Column, ColumnElement, ScalarSelect, select
+
+from newsmill.articles import Article, Media
+from newsmill.db import tables
+from newsmill.db.dialects import JsonRows
+
+Values = dict[str, Any]
+
+_MEDIA_FIELDS = ("sequence", "source_url", "caption", "path", "sha256", "bytes")
+_MEDIA_COLUMNS = ("sequence_number", *_MEDIA_FIELDS[1:])
+_PLAIN = [c.name for c in tables.articles.columns if c.name in Article.model_fields]
+
+
+def _gathered(
+    owner: Column[Any], names: Sequence[str], *where: ColumnElement[bool]
+) -> ScalarSelect[Any]:
+    gather = JsonRows(*(owner.table.c[name] for name in names))
+    return select(gather).where(owner == tables.articles.c.id, *where).scalar_subquery()
+
+
+# One row for each article, with its rows of the other tables gathered into it.
+SELECT_ARTICLES = select(
+    *(column for column in tables.articles.columns if column.name != "tags"),
+    _gathered(tables.images.c.article_id, _MEDIA_COLUMNS).label("images"),
+    _gathered(tables.videos.c.article_id, _MEDIA_COLUMNS).label("videos"),
+    _gathered(tables.aliases.c.article_id, ["url"]).label("aliases"),
+    _gathered(tables.retired_ids.c.merged_into, ["id"]).label("merged_ids"),
+    _gathered(
+        tables.tags.c.article_id, ["position", "tag"], tables.tags.c.origin == tables.PUBLISHER
+    ).label("tags"),
+)
+_SELECTED = SELECT_ARTICLES.selected_columns.keys()
+
+
+def article_of(row: Sequence[Any]) -> Article:
+    """The article in a row of `SELECT_ARTICLES`."""
+    fields = dict(zip(_SELECTED, row, strict=True))
+    for kind in ("images", "videos"):
+        items = sorted(fields[kind] or (), key=lambda item: item[0])
+        fields[kind] = [dict(zip(_MEDIA_FIELDS, item, strict=True)) for item in items]
+    for name in ("tags", "aliases", "merged_ids"):
+        fields[name] = [item[-1] for item in sorted(fields[name] or ())]
+    if published := fields["publish_date"]:
+        zone = timezone(timedelta(seconds=fields["publish_offset"]))
+        fields["publish_date"] = published.astimezone(zone)
+    fields["crawl"] = fields["comments"]["crawler"]
+    return Article.model_validate(fields)
+
+
+def article_row(article: Article) -> Values:
+    offset = article.publish_date.utcoffset() if article.publish_date else None
+    return {name: getattr(article, name) for name in _PLAIN} | {
+        "tags": ",".join(article.tags) or None,
+        "publish_offset": None if offset is None else int(offset.total_seconds()),
+        "comments": {"crawler": article.crawl.model_dump(mode="json")},
+    }
+
+
+def media_row(article: Article, item: Media) -> Values:
+    return {
+        "id": _media_id(article.id, item.sequence),
+        "article_id": article.id,
+        "sequence_number": item.sequence,
+        "source_url": item.source_url,
+        "caption": item.caption,
+        "path": item.path,
+        "sha256": item.sha256,
+        "bytes": item.bytes,
+        "created_at": article.created_at,  # not the clock's, so that a rebuild gives the same row
+    }
+
+
+def tag_rows(article: Article) -> list[Values]:
+    return [
+        {"article_id": article.id, "origin": tables.PUBLISHER, "position": position, "tag": tag}
+        for position, tag in enumerate(article.tags, 1)
+    ]
+
+
+def _media_id(article_id: UUID, sequence: int) -> UUID:
+    """The same after a rebuild. It keeps the time, version and variant of its article's id."""
+    whole = article_id.bytes
+    digest = hashlib.blake2s(whole + sequence.to_bytes(4), digest_size=7).digest()
+    return UUID(bytes=whole[:9] + digest)

@@ -1,0 +1,111 @@
+"""The tables as the newest migration leaves them. A change here needs a new one.
+
+No text has a length limit. Only URLs, which have one of their own, are indexed: PostgreSQL
+refuses an index entry above 2,704 bytes.
+"""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Column, ForeignKey, Index, Integer, MetaData, Table, Text
+
+from newsmill.db.dialects import ID, JSONB, TIME
+
+PUBLISHER = "publisher"  # the origin of a tag that the page itself gave
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+articles = Table(
+    "articles",
+    metadata,
+    Column("id", ID, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("url", Text, nullable=False, unique=True),
+    Column("site", Text, nullable=False),
+    Column("source", Text),
+    Column("publish_date", TIME, index=True),
+    Column("publish_offset", Integer),  # seconds east of UTC, as the publisher wrote the date
+    Column("captured_at", TIME, nullable=False),
+    Column("replay", BigInteger, nullable=False),
+    Column("files_stamp", BigInteger, nullable=False),
+    Column("created_at", TIME, nullable=False),
+    Column("updated_at", TIME, nullable=False, index=True),
+    Column("title", Text, nullable=False),
+    Column("description", Text),
+    Column("authors", JSONB, nullable=False),
+    Column("language", Text),
+    Column("category_id", Text),
+    Column("category_name", Text),
+    Column("tags", Text),  # comma-joined; `article_tags` is exact when a tag holds a comma
+    Column("thumbnail", Text),
+    Column("summary", Text),
+    Column("payload_status", Text),
+    Column("extracted_by", Text, nullable=False),
+    Column("comments", JSONB, nullable=False),  # {"crawler": {status_code, sitemap_url, lastmod}}
+    Column("extra", JSON(none_as_null=True)),  # JSONB would reorder keys and respell numbers
+    Column("content", Text, nullable=False),  # last, so that SQLite filters without reading it
+)
+
+
+def _article_id(**options: Any) -> Column[Any]:
+    reference = ForeignKey(articles.c.id, ondelete="CASCADE")
+    return Column("article_id", ID, reference, nullable=False, **options)
+
+
+def _media_table(kind: str) -> Table:
+    return Table(
+        f"article_{kind}s",
+        metadata,
+        Column("id", ID, primary_key=True),
+        _article_id(),
+        Column("sequence_number", Integer, nullable=False),
+        Column("source_url", Text, nullable=False),
+        Column("caption", Text),
+        Column(f"{kind}_path", Text, key="path"),  # null until stored, like the next two
+        Column("sha256", Text),
+        Column("bytes", BigInteger),
+        Column("created_at", TIME, nullable=False),
+        Index(None, "article_id", "sequence_number"),
+    )
+
+
+images = _media_table("image")
+videos = _media_table("video")
+
+tags = Table(
+    "article_tags",
+    metadata,
+    _article_id(primary_key=True),
+    Column("origin", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("tag", Text, nullable=False),
+)
+
+aliases = Table(
+    "article_aliases",
+    metadata,
+    Column("url", Text, primary_key=True),
+    _article_id(index=True),
+)
+
+# Ids that were once an article's and never will be again. `merged_into` is null if that is gone.
+retired_ids = Table(
+    "retired_ids",
+    metadata,
+    Column("id", ID, primary_key=True),
+    Column("merged_into", ID, ForeignKey(articles.c.id, ondelete="SET NULL"), index=True),
+)
+
+meta = Table(
+    "newsmill_meta",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
