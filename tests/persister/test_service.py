@@ -89,6 +89,6 @@ async def test_a_locked_database_is_waited_for(mill, monkeypatch):
 
 async def test_a_database_that_is_behind_stops_the_service_and_costs_no_event(mill, with_empty_db):
     await feed(mill, resolved("a"))
-    with pytest.RaisesGroup(RebuildNeeded, flatten_subgroups=True, allow_unwrapped=True):
+    with pytest.raises(RebuildNeeded):
         await serve(await with_empty_db(), resolved("b"))
     assert (await caught_up(mill), await letters(mill)) == (False, [])

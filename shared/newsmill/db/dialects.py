@@ -1,10 +1,11 @@
 """The few things that SQLite and PostgreSQL spell differently."""
 
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import JSON, Connection, DateTime, Dialect, Table, Text, TypeDecorator, Uuid
+from sqlalchemy import JSON, DateTime, Dialect, Executable, Table, Text, TypeDecorator, Uuid
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -42,16 +43,14 @@ TIME = DateTime(timezone=True).with_variant(_TimeText(), "sqlite")
 JSONB = JSON().with_variant(postgresql.JSONB(), "postgresql")
 
 
-def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that can take an ON CONFLICT clause."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
-
-
-def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that overwrites the row with the same primary key."""
-    statement = insert(connection, table)
-    changes = {c.name: statement.excluded[c.name] for c in table.columns if not c.primary_key}
-    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+@cache  # building one costs more than running it
+def upsert(dialect: str, table: Table, *, overwrite: bool = True) -> Executable:
+    """An INSERT that overwrites the row with the same primary key, or else leaves it alone."""
+    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    if not overwrite:
+        return insert.on_conflict_do_nothing()
+    changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
 
 
 class JsonRows(FunctionElement[Any]):

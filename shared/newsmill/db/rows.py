@@ -64,7 +64,22 @@ def article_row(article: Article) -> Values:
     }
 
 
-def media_row(article: Article, item: Media) -> Values:
+def image_rows(article: Article) -> list[Values]:
+    return [_media_row(article, item) for item in article.images]
+
+
+def video_rows(article: Article) -> list[Values]:
+    return [_media_row(article, item) for item in article.videos]
+
+
+def tag_rows(article: Article) -> list[Values]:
+    return [
+        {"article_id": article.id, "origin": tables.PUBLISHER, "position": position, "tag": tag}
+        for position, tag in enumerate(article.tags, 1)
+    ]
+
+
+def _media_row(article: Article, item: Media) -> Values:
     return {
         "id": _media_id(article.id, item.sequence),
         "article_id": article.id,
@@ -76,13 +91,6 @@ def media_row(article: Article, item: Media) -> Values:
         "bytes": item.bytes,
         "created_at": article.created_at,  # not the clock's, so that a rebuild gives the same row
     }
-
-
-def tag_rows(article: Article) -> list[Values]:
-    return [
-        {"article_id": article.id, "origin": tables.PUBLISHER, "position": position, "tag": tag}
-        for position, tag in enumerate(article.tags, 1)
-    ]
 
 
 def _media_id(article_id: UUID, sequence: int) -> UUID:
