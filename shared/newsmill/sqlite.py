@@ -36,11 +36,9 @@ def translated(path: Path) -> Iterator[None]:
     """Report a full, locked, damaged or forbidden file as an outage."""
     try:
         yield
+    except (sqlite3.ProgrammingError, sqlite3.IntegrityError, sqlite3.DataError):
+        raise  # the caller's fault, which no waiting mends
     except (OSError, sqlite3.DatabaseError) as error:
-        if not isinstance(error, OSError | sqlite3.OperationalError) and (
-            type(error) is not sqlite3.DatabaseError
-        ):
-            raise
         raise Unavailable(f"cannot use {path}: {error}") from error
 
 

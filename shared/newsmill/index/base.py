@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from newsmill import sqlite
 from newsmill.bus import Bus
-from newsmill.errors import Permanent
+from newsmill.errors import Permanent, UsageError
 from newsmill.events import Event
 from newsmill.log import Batch, Partition, Record
 
@@ -44,8 +44,14 @@ class Index(ABC, Generic[E]):
 
     async def _follow(self, topics: Sequence[str]) -> None:
         async with self._syncing:
+            start = self._positions()
             end = await self._bus.log.end_offsets(topics)
-            async for batch in self._bus.log.read(self._positions(), end):
+            if any(start.get(partition, 0) > offset for partition, offset in end.items()):
+                raise UsageError(
+                    f"{self._path} is ahead of the log, as after restoring a backup;"
+                    f" stop newsmill and delete {self._path.parent}, which is made again"
+                )
+            async for batch in self._bus.log.read(start, end):
                 if batch.next_offset > self._position(batch.partition):
                     self._apply(batch, [(r, await self._decode(r)) for r in batch.records])
 

@@ -64,6 +64,7 @@ class Claim(ABC):
         """Read on from the committed offsets: about `limit` records, of `topics` only.
 
         Waits a moment if there are none. Call it regularly, with no topics if need be.
+        A poll that is cancelled skips no record.
         """
 
     @abstractmethod

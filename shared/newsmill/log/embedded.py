@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from newsmill import sqlite
-from newsmill.errors import UsageError
+from newsmill.errors import Unavailable, UsageError
 from newsmill.log.base import Batch, Claim, Log, Member, Message, Offsets, Partition, Record
 from newsmill.log.sqlite_file import LogFile
 from newsmill.topics import Topic
@@ -118,17 +118,24 @@ class EmbeddedLog(Log):
             try:
                 results = await asyncio.to_thread(self._commit, [change for change, _ in writes])
             except Exception as error:
-                for _, done in writes:
-                    if not done.cancelled():
-                        done.set_exception(error)
-            else:
-                for (_, done), result in zip(writes, results, strict=True):
-                    if not done.cancelled():
-                        done.set_result(result)
+                results = [error] * len(writes)
+            for (_, done), result in zip(writes, results, strict=True):
+                if done.cancelled():
+                    continue
+                if isinstance(result, Exception):
+                    done.set_exception(result)
+                else:
+                    done.set_result(result)
 
     def _commit(self, changes: Sequence[Callable[[LogFile], Any]]) -> list[Any]:
+        results = []
         with sqlite.translated(self._path), sqlite.transaction(self._writer.db):
-            return [change(self._writer) for change in changes]
+            for change in changes:
+                try:
+                    results.append(change(self._writer))
+                except (Unavailable, ValueError) as refusal:  # before it wrote: the rest may go on
+                    results.append(refusal)
+        return results
 
 
 class _Member(Member):
@@ -170,9 +177,9 @@ class _Claim(Claim):
     def _read(self, topics: Collection[str], limit: int) -> list[Batch]:
         ends = self._log._query(LogFile.ends)
         batches = [
-            self._log._batch(topic, self.positions[topic], ends[topic], limit)
-            for topic in topics
-            if self.positions[topic] < ends.get(topic, 0)
+            self._log._batch(topic, position, ends[topic], limit)
+            for topic, position in self.positions.items()
+            if topic in topics and position < ends.get(topic, 0)
         ]
         self.positions.update((batch.partition.topic, batch.next_offset) for batch in batches)
         return batches

@@ -58,6 +58,7 @@ class LogFile:
         with sqlite.translated(path):
             (found,) = self.db.execute("PRAGMA user_version").fetchone()
             if found > FORMAT:
+                self.db.close()
                 raise UsageError(f"{path} was written by a newer newsmill; upgrade to read it")
             if not found:
                 self.db.executescript(_SCHEMA)
@@ -96,6 +97,7 @@ class LogFile:
         self.db.executemany(insert, [(topic.name, topic.compacted) for topic in topics])
 
     def add(self, messages: Sequence[Message]) -> None:
+        """Checks every message before it writes the first."""
         timestamp, rows = time.time_ns() // 10**6, []
         # Every step of a statement gives up the GIL and must win it back, so take few steps.
         (listing,) = self.db.execute(
@@ -134,10 +136,11 @@ class LogFile:
             if last is None:
                 continue
             self.db.execute(
-                "DELETE FROM records WHERE rowid IN (SELECT old.rowid FROM records new"
+                "DELETE FROM records WHERE rowid IN (SELECT old.rowid FROM ("
+                " SELECT topic, key_hash, key, max(offset) AS offset FROM records"
+                " WHERE topic = ? AND offset BETWEEN ? AND ? AND key NOT NULL GROUP BY key) new"
                 " CROSS JOIN records old INDEXED BY records_by_key ON old.key_hash = new.key_hash"
-                " AND old.topic = new.topic AND old.key = new.key AND old.offset < new.offset"
-                " WHERE new.topic = ? AND new.offset BETWEEN ? AND ?)",
+                " AND old.topic = new.topic AND old.key = new.key AND old.offset < new.offset)",
                 (topic, start, last),
             )
             self.db.execute("UPDATE topics SET compacted_to = ? WHERE id = ?", (last + 1, topic))

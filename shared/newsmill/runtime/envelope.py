@@ -1,5 +1,7 @@
 """The headers in which the runtime notes a record's history. The event itself is never changed."""
 
+import math
+import time
 from collections.abc import Mapping
 
 from newsmill import topics
@@ -8,18 +10,26 @@ from newsmill.clock import from_millis
 from newsmill.errors import Failure, Permanent
 from newsmill.events import STAGE_EVENTS, DeadLetter, Origin, UrlEvent, job_of
 from newsmill.log import Message, Record
+from newsmill.urls import MAX_URL_LENGTH
 
 ORIGIN = "newsmill-origin"  # the topic that the record first stood on
+WRITTEN = "newsmill-written"  # when it was written there, in milliseconds since 1970
 ATTEMPTS = "newsmill-attempts"  # how many have failed
-DUE = "newsmill-due"  # milliseconds since 1970
+DUE = "newsmill-due"  # when to try again, in milliseconds since 1970
 REPLAY = "newsmill-replay"  # the stamp of the replay that read it
 
-_KEPT = ("ce_", "content-type", REFERENCE, REPLAY)
+_KEPT = ("ce_", "content-type", REFERENCE, WRITTEN, REPLAY)
 
 
 def number(record: Record, header: str) -> int:
     text = record.headers.get(header, "")
     return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else 0
+
+
+def time_to_wait(record: Record) -> float:
+    """Seconds until a retry is due. A time beyond any delay and clock skew is not believed."""
+    wait = number(record, DUE) / 1000 - time.time()
+    return wait if 0 < wait < 2 * topics.MAX_RETRY_DELAY else 0
 
 
 def origin_topic(record: Record) -> str:
@@ -33,7 +43,10 @@ async def open_record(bus: Bus, stage: str, record: Record) -> UrlEvent:
     if topic not in topics.INPUTS[stage]:
         raise Permanent("malformed", f"the record does not come from an input of the {stage}")
     event = await bus.decode(record, STAGE_EVENTS[topic])
-    return event.received(from_millis(record.timestamp), number(record, REPLAY))
+    event = event.received(from_millis(_written(record)), number(record, REPLAY))
+    if len(event.key) > MAX_URL_LENGTH:  # it would be the key of all that the stage writes
+        raise Permanent("malformed", f"the URL is longer than {MAX_URL_LENGTH:,} characters")
+    return event
 
 
 def origin_of(record: Record) -> Origin:
@@ -42,7 +55,7 @@ def origin_of(record: Record) -> Origin:
         read_from=record.address,
         key=record.key,
         value=record.value,
-        headers=dict(record.headers),
+        headers={**record.headers, WRITTEN: str(_written(record))},
     )
 
 
@@ -51,7 +64,7 @@ def retry(stage: str, key: str, origin: Origin, attempts: int, now: float, delay
     headers = _kept(origin.headers) | {
         ORIGIN: origin.topic,
         ATTEMPTS: str(attempts),
-        DUE: str(int((now + delay) * 1000)),
+        DUE: str(math.ceil((now + delay) * 1000)),
     }
     return Message(topics.retry_topic(stage, delay), key.encode(), origin.value, headers)
 
@@ -68,6 +81,12 @@ def dead_letter(stage: str, record: Record, event: UrlEvent | None, failure: Fai
         sitemap_url=job.sitemap_url if job else None,
         origin=origin_of(record),
     )
+
+
+def _written(record: Record) -> int:
+    """A retry is the same request as its original, so it must show the stage the same time."""
+    retried = record.partition.topic not in STAGE_EVENTS
+    return (retried and number(record, WRITTEN)) or record.timestamp
 
 
 def _kept(headers: Mapping[str, str]) -> dict[str, str]:

@@ -12,19 +12,23 @@ class OffsetTracker:
         self._unfinished: defaultdict[Partition, OrderedDict[int, None]] = defaultdict(OrderedDict)
         self._read_to: dict[Partition, int] = {}
         self._committed: dict[Partition, int] = {}
-        self.records = Counter[str]()  # unfinished, by topic
-        self.bytes = Counter[str]()
+        self._records = Counter[str]()  # unfinished, by topic
+        self._bytes = Counter[str]()
 
     def begin(self, batch: Batch) -> None:
         self._unfinished[batch.partition].update((record.offset, None) for record in batch.records)
         self._read_to[batch.partition] = batch.next_offset
-        self.records[batch.partition.topic] += len(batch.records)
-        self.bytes[batch.partition.topic] += sum(len(r.value or b"") for r in batch.records)
+        self._records[batch.partition.topic] += len(batch.records)
+        self._bytes[batch.partition.topic] += sum(len(r.value or b"") for r in batch.records)
 
     def finish(self, record: Record) -> None:
         del self._unfinished[record.partition][record.offset]
-        self.records[record.partition.topic] -= 1
-        self.bytes[record.partition.topic] -= len(record.value or b"")
+        self._records[record.partition.topic] -= 1
+        self._bytes[record.partition.topic] -= len(record.value or b"")
+
+    def topics_holding(self, records: int, size: int) -> set[str]:
+        """The topics with at least so many unfinished records, or bytes in them."""
+        return {t for t, n in self._records.items() if n >= records or self._bytes[t] >= size}
 
     def committable(self) -> dict[Partition, int]:
         """Each partition's first unfinished offset, where that moved since the last commit."""

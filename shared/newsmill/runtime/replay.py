@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from newsmill import topics
-from newsmill.clock import from_millis
+from newsmill.clock import micros
 from newsmill.control import Replay
 from newsmill.errors import Permanent
 from newsmill.events import job_of
@@ -18,8 +18,9 @@ MAX_LEAD = 1000
 
 
 async def selects(mill: Mill, replay: Replay, record: Record) -> bool:
-    written = from_millis(record.timestamp)
-    if (replay.since and written < replay.since) or (replay.until and written >= replay.until):
+    """Whether a record passes a replay's filters: written from `since`, before `until`."""
+    written = record.timestamp * 1000
+    if written < micros(replay.since) or (replay.until and written >= micros(replay.until)):
         return False
     if not replay.site:
         return True
@@ -42,7 +43,7 @@ class ReplayClaim(Claim):
         self._downstream = flow[flow.index(replay.stage) + 1 : flow.index("persister") + 1]
 
     async def poll(self, topics: Collection[str], limit: int) -> list[Batch]:
-        # Selecting may meet an outage, so what was polled is kept until it has been passed on.
+        # Selecting may fail or be cancelled, so what was polled is kept until passed on.
         if not self._polled:
             wanted = topics if await self._lead() < MAX_LEAD else ()
             self._polled = await self._claim.poll(wanted, limit)

@@ -6,19 +6,18 @@ Handlers finish in any order. `_checkpoint` alone writes and commits.
 """
 
 import asyncio
-import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from newsmill import topics
 from newsmill.bus import tombstone
-from newsmill.log import Claim, Record
+from newsmill.log import Batch, Claim, Record
 from newsmill.mill import Mill
 from newsmill.runtime import envelope
 from newsmill.runtime.offsets import OffsetTracker
 from newsmill.runtime.stage import Stage
-from newsmill.runtime.tasks import any_of
+from newsmill.runtime.tasks import any_of, unless
 from newsmill.runtime.triage import Outcome, Triage
 from newsmill.runtime.vitals import Vitals
 
@@ -29,23 +28,25 @@ _POLL_RECORDS = 256
 
 _LINGER = 0.02  # seconds in which outcomes gather, to share one write
 _LAST_CHECKPOINT = 5.0  # seconds
-_LETTERS_FRESH = 5.0  # seconds for which other replicas' dead letters may go unseen
 
 # Written before the events that let the next stage report on the same URL.
 _WRITTEN_FIRST = (topics.URL_STATE, topics.ARTICLES)
 
 
 class Runner:
-    def __init__(self, stage: Stage[Any], mill: Mill, claim: Claim, vitals: Vitals) -> None:
+    def __init__(
+        self, stage: Stage[Any], mill: Mill, claim: Claim, vitals: Vitals, slots: asyncio.Semaphore
+    ) -> None:
         self._stage, self._mill, self._claim, self._vitals = stage, mill, claim, vitals
+        self._slots = slots
         self._triage = Triage(stage, mill.bus, mill.settings)
         self._offsets = OffsetTracker()
         self._ready: asyncio.Queue[Record] = asyncio.Queue()
         self._handlers: set[asyncio.Task[None]] = set()
         self._outbox: list[Outcome] = []
-        self._dirty = asyncio.Event()
+        self._dirty = asyncio.Event()  # there is something to checkpoint
+        self._room = asyncio.Event()  # records have left the window
         self._closing = False
-        self._letters_due = 0.0
 
     async def run(self, stop: asyncio.Event) -> None:
         """Work until stopped or revoked; then finish or abandon what is in hand, in bounded time.
@@ -77,47 +78,50 @@ class Runner:
         # 4. Only now are the records finished. Commit up to the first one that is not.
         for outcome in outcomes:
             self._offsets.finish(outcome.record)
+        self._room.set()
         self._vitals.outcomes.update(outcome.kind for outcome in outcomes)
         if offsets := self._offsets.committable():
             await patiently(partial(self._claim.commit, offsets))
             self._offsets.committed(offsets)
 
     async def _read(self) -> None:
-        names = {partition.topic for partition in self._claim.partitions}
-        window = max(_WINDOW_RECORDS, 2 * self._stage.concurrency * self._stage.batch_size)
-        while True:
-            full = {
-                name
-                for name in names
-                if self._offsets.records[name] >= window
-                or self._offsets.bytes[name] >= _WINDOW_BYTES
-            }
-            poll = partial(self._claim.poll, names - full, _POLL_RECORDS)
-            for batch in await self._vitals.patiently(poll):
-                self._offsets.begin(batch)
-                for record in batch.records:
-                    self._admit(record)
-                if not batch.records:
-                    self._dirty.set()  # a gap in the offsets is progress to commit, too
+        async with asyncio.TaskGroup() as timers:
+            while True:
+                for batch in await self._poll():
+                    self._offsets.begin(batch)
+                    for record in batch.records:
+                        if envelope.time_to_wait(record):
+                            timers.create_task(self._hold(record))
+                        else:
+                            self._ready.put_nowait(record)
+                    if not batch.records:
+                        self._dirty.set()  # a gap in the offsets is progress to commit, too
 
-    def _admit(self, record: Record) -> None:
-        wait = envelope.number(record, envelope.DUE) / 1000 - time.time()
-        if wait > 0:  # a retry waits on a timer, where it holds no worker
-            wait = min(wait, topics.MAX_RETRY_DELAY)
-            asyncio.get_running_loop().call_later(wait, self._ready.put_nowait, record)
-        else:
-            self._ready.put_nowait(record)
+    async def _poll(self) -> list[Batch]:
+        """Poll the topics whose window has room. If one has none, give up once it may have."""
+        window = max(_WINDOW_RECORDS, 2 * self._stage.concurrency * self._stage.batch_size)
+        names = {partition.topic for partition in self._claim.partitions}
+        full = self._offsets.topics_holding(window, _WINDOW_BYTES)
+        self._room.clear()
+        poll = self._vitals.patiently(partial(self._claim.poll, names - full, _POLL_RECORDS))
+        return await (unless(self._room, poll) if full else poll) or []
+
+    async def _hold(self, record: Record) -> None:
+        """A retry waits here, where it holds no worker."""
+        while wait := envelope.time_to_wait(record):  # a timer may fire a little early
+            await asyncio.sleep(wait)
+        self._ready.put_nowait(record)
 
     async def _dispatch(self, tasks: asyncio.TaskGroup) -> None:
-        slots = asyncio.Semaphore(self._stage.concurrency)
-        while await slots.acquire():
+        while True:
             records = [await self._ready.get()]
+            await self._slots.acquire()
             while len(records) < self._stage.batch_size and not self._ready.empty():
                 records.append(self._ready.get_nowait())
             handler = tasks.create_task(self._handle(records))
             self._handlers.add(handler)
             handler.add_done_callback(self._handlers.remove)
-            handler.add_done_callback(lambda _: slots.release())
+            handler.add_done_callback(lambda _: self._slots.release())
 
     async def _handle(self, records: Sequence[Record]) -> None:
         outcomes = await self._vitals.patiently(partial(self._triage.outcomes, records))
@@ -134,12 +138,12 @@ class Runner:
             await self._checkpoint(outcomes)
 
     async def _close_letters(self, outcomes: Sequence[Outcome]) -> None:
+        latest = {o.url: o.kind for o in outcomes if o.url and o.kind != "retried"}
+        succeeded = [url for url, kind in latest.items() if kind != "dead"]
+        if not succeeded:
+            return
         name, letters = self._stage.name, self._mill.letters
-        if time.monotonic() > self._letters_due or any(o.kind == "dead" for o in outcomes):
-            await letters.sync([name])
-            self._letters_due = time.monotonic() + _LETTERS_FRESH
-        latest = {outcome.url: outcome.kind for outcome in outcomes if outcome.url}
-        succeeded = [url for url, kind in latest.items() if kind in ("ok", "skipped")]
+        await letters.sync([name])
         if obsolete := letters.open_among(name, succeeded):
             await self._mill.log.append([tombstone(topics.dlq_topic(name), u) for u in obsolete])
 

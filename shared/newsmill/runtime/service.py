@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager as Manager
 from contextlib import AsyncExitStack, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from newsmill import topics
@@ -17,7 +17,7 @@ from newsmill.runtime.backlog import replay_lag
 from newsmill.runtime.replay import ReplayClaim
 from newsmill.runtime.runner import Runner
 from newsmill.runtime.stage import Stage
-from newsmill.runtime.tasks import rest, unless
+from newsmill.runtime.tasks import plain_errors, rest, unless
 from newsmill.runtime.vitals import Vitals
 
 T = TypeVar("T")
@@ -34,9 +34,12 @@ class Service(ABC):
         self._mill = mill
 
     async def run(self, stop: asyncio.Event) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(unless(stop, self._report_blockage()))
-            await self._serve(stop)
+        """Work until `stop` is set. Waits out every outage, but raises a `UsageError`."""
+        with plain_errors():
+            async with asyncio.TaskGroup() as tasks:
+                reporter = tasks.create_task(self._report_blockage())
+                await self._serve(stop)
+                reporter.cancel()
 
     @abstractmethod
     async def _serve(self, stop: asyncio.Event) -> None: ...
@@ -78,6 +81,11 @@ class StageService(Service):
         super().__init__(stage.name, mill)
         self._stage = stage
 
+    @cached_property
+    def _slots(self) -> asyncio.Semaphore:
+        """Live work and replays share the stage's concurrency, and take turns at it."""
+        return asyncio.Semaphore(self._stage.concurrency)
+
     async def _serve(self, stop: asyncio.Event) -> None:
         names = [*topics.INPUTS[self.name], *topics.retry_topics(self.name)]
         try:
@@ -89,7 +97,7 @@ class StageService(Service):
             await self._stage.close()
 
     async def _work(self, stop: asyncio.Event, claim: Claim) -> None:
-        await Runner(self._stage, self._mill, claim, self.vitals).run(stop)
+        await Runner(self._stage, self._mill, claim, self.vitals, self._slots).run(stop)
 
     async def _replays(self, stop: asyncio.Event) -> None:
         """Run the stage's replays one after another, each in a consumer group of its own."""
@@ -104,7 +112,7 @@ class StageService(Service):
         over = asyncio.Event()
 
         async def watch() -> None:
-            await unless(stop, self.vitals.patiently(partial(self._see_through, replay)))
+            await unless(stop, self._see_through(replay))
             over.set()
 
         async def work(claim: Claim) -> None:
@@ -115,6 +123,7 @@ class StageService(Service):
             await self._in_group(replay.group, topics.INPUTS[self.name], over, work)
 
     async def _see_through(self, replay: Replay) -> None:
-        while await replay_lag(self._mill.log, replay):
+        while await self.vitals.patiently(partial(replay_lag, self._mill.log, replay)):
             await asyncio.sleep(_CONTROL_POLL / 5)
-        await self._mill.bus.publish(self.name, [replay.model_copy(update={"finished": True})])
+        finished = replay.model_copy(update={"finished": True})
+        await self.vitals.patiently(partial(self._mill.bus.publish, self.name, [finished]))

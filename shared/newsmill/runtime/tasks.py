@@ -1,8 +1,8 @@
 """Small helpers for waiting."""
 
 import asyncio
-from collections.abc import Awaitable
-from contextlib import suppress
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -35,3 +35,32 @@ async def unless(stop: asyncio.Event, work: Awaitable[T]) -> T | None:
         task.cancel()
         await asyncio.wait([task])
     return None if task.cancelled() else task.result()
+
+
+async def apart(work: Awaitable[T]) -> T:
+    """Await `work` in a task of its own, so that cancellations are never mistaken.
+
+    Whatever it raises once we are cancelled is a cancellation. One that leaks out of it is a bug.
+    """
+    us = asyncio.current_task()
+    try:
+        with plain_errors():
+            return await asyncio.ensure_future(work)
+    except (Exception, asyncio.CancelledError) as error:
+        if us and us.cancelling():
+            raise asyncio.CancelledError from error
+        if isinstance(error, asyncio.CancelledError):
+            raise RuntimeError("something that the stage awaited was cancelled") from error
+        raise
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Raise the error that ended a task group, not the groups that wrap it."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        error: Exception = group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from error.__cause__

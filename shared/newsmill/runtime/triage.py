@@ -12,6 +12,7 @@ from newsmill.events import Event, UrlEvent
 from newsmill.log import Message, Record
 from newsmill.runtime import envelope
 from newsmill.runtime.stage import Result, Stage
+from newsmill.runtime.tasks import apart
 from newsmill.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -41,20 +42,23 @@ class Triage:
             try:
                 event = await envelope.open_record(self._bus, self._stage.name, record)
             except Exception as error:
-                outcomes.append(await self._dead(record, None, _failure(error)))
+                outcomes.append(await self._dead(record, None, _failure(error), []))
             else:
                 readable.append((record, event))
         results = await self._call([event for _, event in readable]) if readable else []
         for (record, event), result in zip(readable, results, strict=True):
             try:
                 outcomes.append(await self._outcome(record, event, result))
-            except Exception as error:  # the stage's own events cannot be written
-                outcomes.append(await self._dead(record, event, _failure(error)))
+            except Exception as error:  # the stage's own events cannot be made or written
+                failure = _failure(error)
+                last_words = Stage.give_up(self._stage, event, failure)
+                outcomes.append(await self._dead(record, event, failure, last_words))
         return outcomes
 
     async def _call(self, events: Sequence[UrlEvent]) -> Sequence[Result]:
         try:
-            return await self._stage.handle_batch(events)
+            results = await apart(self._stage.handle_batch(events))
+            return [result for _, result in zip(events, results, strict=True)]
         except (Unavailable, UsageError):
             raise
         except Exception as error:
@@ -67,27 +71,32 @@ class Triage:
         if not isinstance(result, Exception):
             return Outcome(record, event.key, "ok", await self._encode(result))
         if isinstance(result, Skip):
-            self._log(logging.INFO, "skipped", event, reason=str(result))
-            state = event.state("skipped", self._stage.name, reason=str(result))
+            reason = _tidy(str(result))
+            self._log(logging.INFO, "skipped", event, reason=reason)
+            state = event.state("skipped", self._stage.name, reason=reason)
             return Outcome(record, event.key, "skipped", await self._encode([state]))
         failure = _failure(result)
-        attempts = envelope.number(record, envelope.ATTEMPTS) + (not isinstance(failure, Deferred))
+        spent = envelope.number(record, envelope.ATTEMPTS)
         if isinstance(failure, Deferred):
-            return self._retry(record, event, attempts, failure.retry_after)
-        if isinstance(failure, Transient) and attempts < self._settings.max_attempts:
-            backoff = self._settings.retry_backoff * 2 ** min(attempts - 1, 30)
-            self._log(logging.INFO, "will retry", event, reason=failure.message, attempts=attempts)
-            return self._retry(record, event, attempts, max(backoff, failure.retry_after))
-        return await self._dead(record, event, failure)
+            return await self._retry(record, event, spent, failure.retry_after)
+        if isinstance(failure, Transient) and spent + 1 < self._settings.max_attempts:
+            delay = max(self._settings.retry_backoff * 2 ** min(spent, 30), failure.retry_after)
+            self._log(logging.INFO, "will retry", event, reason=failure.message, attempts=spent + 1)
+            return await self._retry(record, event, spent + 1, delay)
+        return await self._dead(record, event, failure, self._stage.give_up(event, failure))
 
-    def _retry(self, record: Record, event: UrlEvent, attempts: int, delay: float) -> Outcome:
+    async def _retry(self, record: Record, event: UrlEvent, attempts: int, delay: float) -> Outcome:
         origin, delay = envelope.origin_of(record), min(delay, topics.MAX_RETRY_DELAY)
+        size = len(origin.value or b"") + len(str(origin.headers))
+        if size > self._settings.max_event_bytes:  # another client's, and more than we may write
+            ours = await self._bus.encode(self._stage.name, event)
+            origin = origin.model_copy(update={"value": ours.value, "headers": ours.headers})
         message = envelope.retry(self._stage.name, event.key, origin, attempts, time.time(), delay)
         return Outcome(record, event.key, "retried", [message])
 
-    async def _dead(self, record: Record, event: UrlEvent | None, failure: Failure) -> Outcome:
-        # A message may quote a page or a server, so make it short and encodable.
-        failure.message = failure.message[:_MESSAGE_LIMIT].encode(errors="replace").decode()
+    async def _dead(
+        self, record: Record, event: UrlEvent | None, failure: Failure, last_words: Sequence[Event]
+    ) -> Outcome:
         letter = envelope.dead_letter(self._stage.name, record, event, failure)
         self._log(
             logging.WARNING,
@@ -96,7 +105,6 @@ class Triage:
             error_type=letter.error_type,
             reason=letter.message,
         )
-        last_words = self._stage.give_up(event, failure) if event else []
         return Outcome(record, letter.url, "dead", await self._encode([*last_words, letter]))
 
     async def _encode(self, events: Sequence[Event]) -> list[Message]:
@@ -111,6 +119,14 @@ def _failure(error: Exception) -> Failure:
     if isinstance(error, Unavailable | UsageError):
         raise error
     if isinstance(error, Failure):
-        return error
-    logger.error("a bug in a stage", exc_info=error)
-    return Permanent("bug", f"{type(error).__name__}: {error}")
+        failure = error
+    else:
+        logger.error("a bug in a stage", exc_info=error)
+        failure = Permanent("bug", f"{type(error).__name__}: {error}")
+    failure.message = _tidy(failure.message)
+    return failure
+
+
+def _tidy(message: str) -> str:
+    """A message may quote a page or a server, so make it short and encodable."""
+    return message[:_MESSAGE_LIMIT].encode(errors="replace").decode()
