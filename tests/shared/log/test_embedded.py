@@ -1,0 +1,202 @@
+"""What only the embedded log does: one file, shared by the processes of a machine."""
+
+import asyncio
+import sqlite3
+import sys
+from contextlib import asynccontextmanager, closing
+
+import pytest
+
+from newsmill import sqlite
+from newsmill.errors import Unavailable, UsageError
+from newsmill.log import Message, Partition
+from newsmill.log.embedded import EmbeddedLog
+from newsmill.log.sqlite_file import FORMAT
+from newsmill.topics import Topic
+from tests.support import records_on
+
+PRELUDE = """
+import asyncio, itertools, pathlib, sys
+from newsmill.log import Message
+from newsmill.log.embedded import EmbeddedLog
+from newsmill.topics import Topic
+
+async def main():
+    log = EmbeddedLog(pathlib.Path(sys.argv[1]))
+    await log.create_topics([Topic("news")])
+{}
+
+asyncio.run(main())
+"""
+
+
+@asynccontextmanager
+async def opened(path):
+    log = EmbeddedLog(path)
+    try:
+        yield log
+    finally:
+        await log.close()
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "log.db"
+
+
+@pytest.fixture
+async def log(path):
+    async with opened(path) as log:
+        await log.create_topics([Topic("news"), Topic("latest", compacted=True)])
+        yield log
+
+
+@asynccontextmanager
+async def other_process(path, body):
+    """Runs `body` with a `log` of its own, and is killed when the block ends."""
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", PRELUDE.format(body), path, stdout=asyncio.subprocess.PIPE
+    )
+    try:
+        yield process
+    finally:
+        if process.returncode is None:
+            process.kill()
+        await process.communicate()
+
+
+async def test_processes_that_start_together_on_a_new_file_lose_no_write(path):
+    async def write(name):
+        body = f"""
+    for n in range(40):
+        await log.append([Message("news", b"{name}", b"%d" % n)])"""
+        async with other_process(path, body) as process:
+            return await process.wait()
+
+    assert await asyncio.gather(*map(write, "abc")) == [0, 0, 0]
+    async with opened(path) as log:
+        records = await records_on(log, "news")
+    assert [record.offset for record in records] == list(range(120))
+    for name in (b"a", b"b", b"c"):
+        assert [int(r.value) for r in records if r.key == name] == list(range(40))
+
+
+async def test_a_killed_writer_leaves_whole_writes_and_all_that_it_confirmed(log, path):
+    body = """
+    for n in itertools.count():
+        await log.append([Message("news", None, b"%d" % n)] * 300)
+        print(n, flush=True)"""
+    async with other_process(path, body) as process:
+        while await process.stdout.readline() != b"9\n":
+            assert not process.stdout.at_eof()
+    values = [int(record.value) for record in await records_on(log, "news")]
+    assert values == [n for n in range(max(9, *values) + 1) for _ in range(300)]
+
+
+async def test_a_group_has_one_process_until_that_one_dies(log, path):
+    body = """
+    async with log.join("parser", ["news"]):
+        print(flush=True)
+        await asyncio.sleep(60)"""
+    async with other_process(path, body) as process:
+        await process.stdout.readline()
+        with pytest.raises(UsageError, match="another process already runs the parser"):
+            await log.join("parser", ["news"]).__aenter__()
+        async with log.join("fetcher", ["news"]) as member:
+            assert member
+    async with log.join("parser", ["news"]) as member:
+        assert member
+
+
+async def test_a_claim_notices_what_another_connection_writes(log, path):
+    async with log.join("readers", ["news"]) as member, member.claim() as claim:
+        assert await claim.poll(["news"], 10) == []
+        async with opened(path) as other:
+            await other.append([Message("news", b"key", b"value")])
+        (batch,) = await claim.poll(["news"], 10)
+    assert [record.value for record in batch.records] == [b"value"]
+
+
+async def test_a_refused_write_does_not_spoil_those_that_share_its_commit(log):
+    before, unknown, unwritable, after = await asyncio.gather(
+        log.append([Message("news", None, b"before")]),
+        log.append([Message("news", None, b"half"), Message("weather", None, b"")]),
+        log.append([Message("news", None, b"half"), Message("news", None, b"", {"a": "\ud800"})]),
+        log.append([Message("news", None, b"after")]),
+        return_exceptions=True,
+    )
+    assert (before, after) == (None, None)
+    assert isinstance(unknown, Unavailable)
+    assert isinstance(unwritable, ValueError)
+    assert [record.value for record in await records_on(log, "news")] == [b"before", b"after"]
+
+
+async def test_closing_finishes_a_write_whose_caller_gave_up(log, path):
+    write = asyncio.create_task(log.append([Message("news", None, b"value")]))
+    await asyncio.sleep(0)
+    write.cancel()
+    await log.close()
+    async with opened(path) as again:
+        assert len(await records_on(again, "news")) == 1
+
+
+async def test_a_locked_file_is_an_outage_that_passes(log, path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.01)
+    message = Message("news", None, b"value")
+    async with opened(path) as impatient:
+        with closing(sqlite3.connect(path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            with pytest.raises(Unavailable, match=r"log\.db: database is locked"):
+                await impatient.append([message])
+            assert await records_on(impatient, "news") == []
+        await impatient.append([message])
+    assert len(await records_on(log, "news")) == 1
+
+
+async def test_a_full_disk_is_an_outage_that_leaves_nothing_behind(log):
+    messages = [Message("news", None, b"small"), Message("news", None, bytes(2**20))]
+    log._writer.db.execute("PRAGMA max_page_count = 50")
+    with pytest.raises(Unavailable, match="full"):
+        await log.append(messages)
+    log._writer.db.execute("PRAGMA max_page_count = 5000")
+    await log.append(messages)
+    assert [record.offset for record in await records_on(log, "news")] == [0, 1]
+
+
+async def test_a_file_of_a_newer_format_is_refused(log, path):
+    with closing(sqlite3.connect(path)) as db:
+        db.execute(f"PRAGMA user_version = {FORMAT + 1}")
+    with pytest.raises(UsageError, match="newer newsmill"):
+        EmbeddedLog(path)
+
+
+def test_a_file_that_is_no_log_is_named_and_left_alone(path):
+    path.write_text(notes := "someone's notes\n" * 100)
+    with pytest.raises(Unavailable, match=r"log\.db: file is not a database"):
+        EmbeddedLog(path)
+    with pytest.raises(Unavailable, match=r"log\.db"):
+        EmbeddedLog(path / "log.db")
+    assert path.read_text() == notes
+
+
+async def test_a_batch_of_large_records_is_cut_by_size(log):
+    await log.append([Message("news", None, bytes(2**20))] * 9)
+    batches = log.read({}, await log.end_offsets(["news"]))
+    assert [len(batch.records) async for batch in batches] == [4, 4, 1]
+
+
+async def test_compaction_spares_what_was_replaced_only_lately(log):
+    await log.append([Message("latest", b"key", b"%d" % n) for n in range(12_000)])
+    await log.compact(older_than=3600)
+    assert len(await records_on(log, "latest")) == 12_000
+    await log.compact(older_than=0)
+    assert [record.offset for record in await records_on(log, "latest")] == [11_999]
+    assert await log.end_offsets(["latest"]) == {Partition("latest"): 12_000}
+
+
+async def test_keys_with_one_checksum_are_told_apart(log):
+    keys = [b"plumless", b"buckeroo", None, b"", None]  # the first two share a CRC-32
+    await log.append([Message("latest", key, b"") for key in keys])
+    await log.compact(older_than=0)
+    assert [record.key for record in await records_on(log, "latest")] == keys
+    assert [record.key async for record in log.find("latest", b"plumless")] == [b"plumless"]
