@@ -6,7 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: help demo install test lint benchmark lock
+.PHONY: help demo install test lint benchmark docs lock
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile | expand -t 18
@@ -27,6 +27,9 @@ lint: $(VENV)/.dev  ## Check style, types and imports
 
 benchmark: $(VENV)/.bench  ## Measure throughput on the pages under CORPUS=folder
 	$(BIN)/python -m benchmarks.throughput $(CORPUS) $(ARGS)
+
+docs: install  ## Write the generated documents again
+	$(BIN)/python -m tools.generate
 
 lock:  ## Write requirements.lock again (needs uv)
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

@@ -87,7 +87,8 @@ async def work(mill: Mill, services: Sequence[Service], *, until_settled: bool) 
     try:
         async with running(services, stop):
             while await rest(stop, _CHECK_EVERY):
-                if until_settled and await unless(stop, patiently(partial(settled, mill))):
+                started = all(service.vitals.started for service in services)
+                if until_settled and started and await unless(stop, patiently(partial(settled, mill))):
                     break
     finally:
         progress.cancel()

@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager
 from pkgutil import resolve_name
 
 from newsmill import topics
-from newsmill.errors import NewsmillError
 from newsmill.mill import Mill
 from newsmill.runtime.service import Service, StageService
+from newsmill.runtime.tasks import plain_errors
 
 logger = logging.getLogger(__name__)
 
@@ -55,17 +55,9 @@ class Stop(asyncio.Event):
 @asynccontextmanager
 async def running(services: Sequence[Service], stop: asyncio.Event) -> AsyncIterator[None]:
     """Run services while the block lasts. If one fails, all stop and its error is raised."""
-    try:
+    with plain_errors():
         async with asyncio.TaskGroup() as tasks:
             for service in services:
                 tasks.create_task(service.run(stop))
             yield
             stop.set()
-    except ExceptionGroup as group:
-        ours, others = group.split(NewsmillError)
-        if others:
-            raise
-        first: Exception | None = ours
-        while isinstance(first, ExceptionGroup):
-            first = first.exceptions[0]
-        raise first or group from None

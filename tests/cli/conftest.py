@@ -64,4 +64,4 @@ def cli(tmp_path, _no_outside_settings):
     yield cli
     for process in cli.started:
         process.kill()
-        process.communicate()
+        process.wait()

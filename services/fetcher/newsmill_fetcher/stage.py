@@ -15,9 +15,6 @@ from newsmill_fetcher.soft_404 import sent_home
 _HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 _NOT_KEPT = ("set-cookie", "set-cookie2")  # a session is a secret, and the log is for ever
 
-# Far more than `max_workers`, so that jobs which wait for their host's turn keep no others out.
-_JOBS_IN_HAND = 1024
-
 
 class Fetcher(Stage[Job]):
     name = "fetcher"
@@ -25,7 +22,9 @@ class Fetcher(Stage[Job]):
     def __init__(self, mill: Mill) -> None:
         self._settings = settings = mill.settings
         self._client = Client(settings, rate=settings.host_rate, silence=settings.request_timeout)
-        self.concurrency = max(_JOBS_IN_HAND, 2 * settings.max_workers)
+        # All that the jobloader may release, so that jobs which wait for their host's turn keep
+        # no others out. The client bounds the requests.
+        self.concurrency = max(4 * settings.release_window, 2 * settings.max_workers)
 
     async def close(self) -> None:
         await self._client.close()

@@ -59,6 +59,7 @@ class Service(ABC):
 
         async with AsyncExitStack() as joined:
             member = await enter(joined, partial(self._mill.log.join, group, names))
+            self.vitals.started |= bool(member) and group == self.name
             while member and not stop.is_set():
                 async with AsyncExitStack() as held:
                     if claim := await enter(held, member.claim):

@@ -19,6 +19,7 @@ _LONGEST_PAUSE = 2.0
 class Vitals:
     def __init__(self, stage: str) -> None:
         self.stage = stage
+        self.started = False  # it has passed its checks and joined its group
         self.outcomes = Counter[str]()
         self._outages: dict[object, str] = {}
 
