@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import (
@@ -17,7 +17,7 @@ from newsmill.errors import SettingsError
 
 SETTINGS_FILE = Path("newsmill.toml")
 
-Folder = Annotated[Path, AfterValidator(Path.expanduser)]
+LocalPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -32,18 +32,47 @@ class Settings(BaseSettings):
         use_attribute_docstrings=True,
     )
 
-    data_dir: Folder = Path("newsmill-data")
+    data_dir: LocalPath = Path("newsmill-data")
     """Folder for the embedded log, the embedded database and indexes."""
     storage_root: str | None = None
-    """Where files go. Default: `<data_dir>/storage`."""
+    """A folder, or `s3://bucket/prefix`. Default: `<data_dir>/storage`."""
     db_url: SecretStr | None = None
-    """Database address; else `DATABASE_URL`. Default: `<data_dir>/articles.db`."""
+    """`postgresql://…` or `sqlite:///…`; else `DATABASE_URL`. Default: `<data_dir>/articles.db`."""
     max_event_bytes: Annotated[int, Field(ge=1024)] = 900_000
     """A larger event goes to file storage, and the log holds a reference."""
 
+    broker: str | None = None
+    """`host:port` of Kafka or Redpanda brokers, with commas. Default: the embedded log."""
+    topic_prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{0,100}$")] = ""
+    """Put as it is before the name of every topic and group on the broker."""
+    broker_tls: bool = False
+    """Use TLS with the broker."""
+    broker_ca_file: LocalPath | None = None
+    """Certificates that the broker's must chain to. Default: the system's."""
+    broker_cert_file: LocalPath | None = None
+    """A PEM file with a client certificate and its key, for mutual TLS."""
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-256"
+    """Used if `sasl_username` is set."""
+    sasl_username: str | None = None
+    """Log in to the broker under this name."""
+    sasl_password: SecretStr | None = None
+    """The password for `sasl_username`."""
+    partitions: Count = 12
+    """Partitions of a new topic: the most replicas that a stage can use."""
+    replication: Count | None = None
+    """Replicas of a new topic. Default: 3, or every broker if there are fewer."""
+    retention_days: Seconds | None = None
+    """Days that a new stage topic keeps its events. Default: for ever."""
+    group_timeout: Annotated[float, Field(ge=1, le=1800)] = 20
+    """Seconds of silence after which a replica's partitions go to another."""
+    metrics_port: Annotated[int, Field(ge=0, le=65535)] | None = None
+    """`serve` answers /healthz, /readyz and /metrics on this port; 0 picks a free one."""
+    metrics_host: str = "127.0.0.1"
+    """The address that `metrics_port` is bound to."""
+
     site: str | None = None
     """Use this site profile whatever the host."""
-    sites_dir: Folder | None = None
+    sites_dir: LocalPath | None = None
     """A folder of your own site profiles."""
     resume: bool = True
     """Leave out URLs that are under way or finished."""
