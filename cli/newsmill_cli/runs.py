@@ -68,6 +68,7 @@ def describe(tally: Tally) -> str:
 
 async def run_to_the_end(mill: Mill, inputs: Sequence[str], **choices: Any) -> Report:
     started = time.monotonic()
+    await mill.db.ready()  # a wrong address is an error now, and not an outage to wait out
     await mill.urls.sync()
     mark = mill.urls.mark()
     tally = await load(mill, inputs, **choices)
@@ -88,7 +89,11 @@ async def work(mill: Mill, services: Sequence[Service], *, until_settled: bool) 
         async with running(services, stop):
             while await rest(stop, _CHECK_EVERY):
                 started = all(service.vitals.started for service in services)
-                if until_settled and started and await unless(stop, patiently(partial(settled, mill))):
+                if (
+                    until_settled
+                    and started
+                    and await unless(stop, patiently(partial(settled, mill)))
+                ):
                     break
     finally:
         progress.cancel()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from newsmill import topics
 from newsmill.bus import Bus
 from newsmill.control import Control, Installation
-from newsmill.errors import SettingsError, UsageError
+from newsmill.errors import SettingsError, Unavailable
 from newsmill.index.letters import LetterIndex
 from newsmill.index.urls import UrlIndex
 from newsmill.log import Log
@@ -38,7 +38,7 @@ class Mill:
         self.bus = Bus(log, self.storage, settings.max_event_bytes)
         self.control = Control(self.bus)
         self._cleanup = cleanup
-        self._index_dir: Path
+        self._installation: str | None = None
 
     @cached_property
     def urls(self) -> UrlIndex:
@@ -73,22 +73,39 @@ class Mill:
 
     async def connect(self) -> None:
         """Check that the log is there and set up. The embedded one is set up on the spot."""
-        await self.migrate_log()
+        if self._installation:
+            return
+        if not self.settings.broker:
+            await self.migrate_log()
         found = await self.control.facts(Installation)
         if not found:
-            raise UsageError("the log is not set up; run `newsmill migrate`")
-        self._index_dir = self.settings.data_dir / "index" / found[0].id
+            raise Unavailable("the log is not set up; run `newsmill migrate`")
+        self._installation = found[0].id
+
+    @property
+    def _index_dir(self) -> Path:
+        if not self._installation:
+            raise Unavailable("not connected to the log yet")
+        return self.settings.data_dir / "index" / self._installation
 
 
 @asynccontextmanager
 async def open_mill(settings: Settings, *, connect: bool = True) -> AsyncIterator[Mill]:
     async with AsyncExitStack() as cleanup:
-        log = EmbeddedLog(settings.data_dir / "log.db")
+        log = _open_log(settings)
         cleanup.push_async_callback(log.close)
         mill = Mill(settings, log, cleanup)
         if connect:
             await mill.connect()
         yield mill
+
+
+def _open_log(settings: Settings) -> Log:
+    if not settings.broker:
+        return EmbeddedLog(settings.data_dir / "log.db")
+    from newsmill.log.kafka import KafkaLog  # aiokafka is slow to import
+
+    return KafkaLog(settings)
 
 
 def _open_storage(settings: Settings) -> Storage:

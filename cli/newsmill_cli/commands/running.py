@@ -1,6 +1,7 @@
 """`run`, `load` and `serve`."""
 
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import asdict
 from typing import Any
 
@@ -72,7 +73,7 @@ async def load(settings: Settings, inputs: Sequence[str], as_json: bool, **choic
         print(describe(tally))
 
 
-@command(*_WORK_SETTINGS)
+@command(*_WORK_SETTINGS, "broker", "db_url", "metrics_port")
 @click.argument(
     "stages",
     nargs=-1,
@@ -89,6 +90,12 @@ async def serve(settings: Settings, stages: Sequence[str]) -> None:
     from newsmill_cli.runs import work
     from newsmill_cli.wiring import make_services
 
-    async with open_mill(settings) as mill:
+    async with AsyncExitStack() as stack:
+        # Services wait for a broker. The embedded log is ours to set up, or to fail on.
+        mill = await stack.enter_async_context(open_mill(settings, connect=not settings.broker))
         services = make_services(mill, topics.STAGES if "all" in stages else stages)
+        if settings.metrics_port is not None:
+            from newsmill.probes.server import serving_probes
+
+            await stack.enter_async_context(serving_probes(mill, [s.vitals for s in services]))
         await work(mill, services, until_settled=False)

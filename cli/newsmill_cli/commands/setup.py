@@ -7,7 +7,7 @@ from newsmill_cli.options import as_json, command
 from newsmill_cli.output import print_json, print_table
 
 
-@command("db_url")
+@command("broker", "db_url", "partitions", "replication", "retention_days")
 @click.option("--print", "dry_run", is_flag=True, help="Only show what would be done.")
 async def migrate(settings: Settings, dry_run: bool) -> None:
     """Create or upgrade topics and tables. Embedded runs do it by themselves."""

@@ -32,32 +32,29 @@ class Overview(BaseModel):
 
 
 async def overview(mill: Mill) -> Overview:
-    await mill.urls.sync()
-    await mill.letters.sync()
-    urls = dict.fromkeys(get_args(Status), 0) | mill.urls.counts()
-    blocked = await _blockages(mill)
-    longest = mill.urls.longest_pending()
-    stages = {
-        topics.JOBLOADER: StageStatus(
-            lag=urls["pending"],
-            dead=mill.letters.count(topics.JOBLOADER),
-            oldest_waiting_seconds=_age(longest.at if longest else None),
-            blocked=blocked.get(topics.JOBLOADER),
-        )
-    }
-    for stage, inputs in topics.INPUTS.items():
-        waiting = await span(mill.log, stage, inputs)
-        retrying = await span(mill.log, stage, topics.retry_topics(stage))
-        replays = await mill.control.replays(stage)
-        stages[stage] = StageStatus(
-            lag=waiting.size,
-            retrying=retrying.size,
-            replaying=sum([await replay_lag(mill.log, replay) for replay in replays]),
-            dead=mill.letters.count(stage),
-            oldest_waiting_seconds=await oldest_waiting(mill.log, [waiting, retrying]),
-            blocked=blocked.get(stage),
-        )
-    return Overview(urls=urls, stages=stages)
+    stages = {stage: await stage_status(mill, stage) for stage in topics.STAGES}
+    return Overview(urls=dict.fromkeys(get_args(Status), 0) | mill.urls.counts(), stages=stages)
+
+
+async def stage_status(mill: Mill, stage: str) -> StageStatus:
+    await mill.letters.sync([stage])
+    dead, blocked = mill.letters.count(stage), (await _blockages(mill)).get(stage)
+    if stage == topics.JOBLOADER:
+        await mill.urls.sync()
+        longest = mill.urls.longest_pending()
+        age, pending = _age(longest.at if longest else None), mill.urls.count("pending")
+        return StageStatus(lag=pending, dead=dead, oldest_waiting_seconds=age, blocked=blocked)
+    waiting = await span(mill.log, stage, topics.INPUTS[stage])
+    retrying = await span(mill.log, stage, topics.retry_topics(stage))
+    replays = await mill.control.replays(stage)
+    return StageStatus(
+        lag=waiting.size,
+        retrying=retrying.size,
+        replaying=sum([await replay_lag(mill.log, replay) for replay in replays]),
+        dead=dead,
+        oldest_waiting_seconds=await oldest_waiting(mill.log, [waiting, retrying]),
+        blocked=blocked,
+    )
 
 
 async def oldest_waiting(log: Log, spans: Sequence[Span]) -> float | None:

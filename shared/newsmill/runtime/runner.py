@@ -6,6 +6,7 @@ Handlers finish in any order. `_checkpoint` alone writes and commits.
 """
 
 import asyncio
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -124,7 +125,9 @@ class Runner:
             handler.add_done_callback(lambda _: self._slots.release())
 
     async def _handle(self, records: Sequence[Record]) -> None:
+        started = time.perf_counter()
         outcomes = await self._vitals.patiently(partial(self._triage.outcomes, records))
+        self._vitals.observe_latency(time.perf_counter() - started)
         self._outbox += outcomes
         self._dirty.set()
 

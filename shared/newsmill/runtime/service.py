@@ -38,6 +38,7 @@ class Service(ABC):
         with plain_errors():
             async with asyncio.TaskGroup() as tasks:
                 reporter = tasks.create_task(self._report_blockage())
+                await unless(stop, self.vitals.patiently(self._mill.connect))
                 await self._serve(stop)
                 reporter.cancel()
 

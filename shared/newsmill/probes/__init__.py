@@ -1,0 +1,1 @@
+"""What a running service tells an orchestrator and Prometheus."""
