@@ -1,8 +1,10 @@
 """Writes the documents that are made from the code. A test fails when one is stale."""
 
+import json
 from pathlib import Path
 
 from newsmill.settings import Settings
+from tools import asyncapi
 
 ROOT = Path(__file__).parent.parent
 
@@ -21,7 +23,10 @@ flag. `newsmill settings` shows the values in force.
 
 
 def documents() -> dict[Path, str]:
-    return {ROOT / "docs/settings.md": _settings()}
+    return {
+        ROOT / "docs/settings.md": _settings(),
+        ROOT / "docs/asyncapi.json": json.dumps(asyncapi.document(), indent=2) + "\n",
+    }
 
 
 def _settings() -> str:

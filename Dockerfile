@@ -1,0 +1,39 @@
+# One target for each stage. The last one, `cli`, runs any command.
+
+FROM python:3.11-slim-bookworm AS build
+COPY . /source
+RUN python -m venv /opt/newsmill \
+    && /opt/newsmill/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[s3]"
+
+FROM python:3.11-slim-bookworm AS base
+COPY --from=build /opt/newsmill /opt/newsmill
+# A named volume takes its owner from the folder that it is mounted on.
+RUN useradd --uid 10001 --create-home newsmill \
+    && install --directory --owner newsmill /data /storage
+USER 10001
+WORKDIR /data
+ENV PATH=/opt/newsmill/bin:$PATH \
+    NEWSMILL_DATA_DIR=/data \
+    NEWSMILL_STORAGE_ROOT=/storage
+ENTRYPOINT ["newsmill"]
+
+FROM base AS jobloader
+CMD ["serve", "jobloader"]
+
+FROM base AS fetcher
+CMD ["serve", "fetcher"]
+
+FROM base AS parser
+CMD ["serve", "parser"]
+
+FROM base AS resolver
+CMD ["serve", "resolver"]
+
+FROM base AS persister
+CMD ["serve", "persister"]
+
+FROM base AS downloader
+CMD ["serve", "downloader"]
+
+FROM base AS cli
+CMD ["--help"]

@@ -1,0 +1,152 @@
+# newsmill on Redpanda and PostgreSQL, with a container for each stage. See docs/cluster.md.
+#
+#   docker compose up --detach --build --scale fetcher=4
+#   docker compose run --rm -T cli load - < urls.txt
+
+name: newsmill
+
+x-newsmill: &newsmill
+  env_file:
+    - path: newsmill.env  # your own NEWSMILL_ and AWS_ variables
+      required: false
+  environment:
+    NEWSMILL_BROKER: redpanda:9092
+    NEWSMILL_DB_URL: postgresql://newsmill:${POSTGRES_PASSWORD:-newsmill}@postgres:5432/newsmill
+    NEWSMILL_METRICS_HOST: 0.0.0.0
+    NEWSMILL_METRICS_PORT: "9100"
+  volumes:
+    - storage:/storage
+
+x-stage: &stage
+  <<: *newsmill
+  restart: unless-stopped
+  init: true
+  stop_grace_period: 30s
+  depends_on:
+    migrate:
+      condition: service_completed_successfully
+  ports:
+    - "127.0.0.1::9100"  # any free port, so that replicas do not collide
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - import os, urllib.request as web; web.urlopen("http://127.0.0.1:" + os.environ["NEWSMILL_METRICS_PORT"] + "/readyz")
+    interval: 10s
+    timeout: 5s
+    start_period: 30s
+
+services:
+  redpanda:
+    image: redpandadata/redpanda:v26.2.7
+    # Not --mode=dev-container, which confirms writes before they reach the disk.
+    command:
+      - redpanda
+      - start
+      - --kafka-addr=internal://0.0.0.0:9092,external://0.0.0.0:19092
+      - --advertise-kafka-addr=internal://redpanda:9092,external://127.0.0.1:19092
+      - --rpc-addr=redpanda:33145
+      - --advertise-rpc-addr=redpanda:33145
+      - --smp=1
+      - --memory=2G
+      - --reserve-memory=0M
+      - --overprovisioned
+      - --check=false
+    restart: unless-stopped
+    ports:
+      - "127.0.0.1:19092:19092"
+    volumes:
+      - redpanda:/var/lib/redpanda/data
+      - ./deploy/redpanda/bootstrap.yaml:/etc/redpanda/.bootstrap.yaml:ro
+    healthcheck:
+      test: [CMD, rpk, cluster, health, --exit-when-healthy]
+      interval: 5s
+      timeout: 10s
+      start_period: 60s
+
+  redpanda-console:
+    image: redpandadata/console:v3.15.0
+    restart: unless-stopped
+    environment:
+      CONFIG_FILEPATH: /etc/redpanda/console.yaml
+    ports:
+      - "127.0.0.1:8080:8080"
+    volumes:
+      - ./deploy/redpanda/console.yaml:/etc/redpanda/console.yaml:ro
+    depends_on:
+      redpanda:
+        condition: service_healthy
+
+  postgres:
+    image: postgres:16
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: newsmill
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-newsmill}
+    ports:
+      - "127.0.0.1:15432:5432"
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP: the server that runs during the first set-up listens on its socket only.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=newsmill]
+      interval: 5s
+      start_period: 30s
+
+  migrate:
+    <<: *newsmill
+    build: {context: ., target: cli}
+    command: [migrate]
+    depends_on:
+      redpanda:
+        condition: service_healthy
+      postgres:
+        condition: service_healthy
+
+  cli:
+    <<: *newsmill
+    build: {context: ., target: cli}
+    profiles: [tools]
+    volumes:
+      - storage:/storage
+      - index:/data
+
+  jobloader:
+    <<: *stage
+    build: {context: ., target: jobloader}
+    command: [serve, jobloader]
+    volumes:
+      - storage:/storage
+      - index:/data  # so that a new container reads only the tail of url.state
+
+  fetcher:
+    <<: *stage
+    build: {context: ., target: fetcher}
+    command: [serve, fetcher]
+
+  parser:
+    <<: *stage
+    build: {context: ., target: parser}
+    command: [serve, parser, --parser-processes, "2"]
+
+  resolver:
+    <<: *stage
+    build: {context: ., target: resolver}
+    command: [serve, resolver]
+
+  persister:
+    <<: *stage
+    build: {context: ., target: persister}
+    command: [serve, persister]
+
+  downloader:
+    <<: *stage
+    build: {context: ., target: downloader}
+    command: [serve, downloader]
+
+volumes:
+  redpanda:
+  postgres:
+  storage:
+  index:
