@@ -27,7 +27,7 @@ BATCH_SIZE = 500
 async def rebuild(mill: Mill) -> int:
     """Restore what the log records, and return how many articles the database then holds."""
     db, bus = mill.db, mill.bus
-    await db.ready()
+    await db.migrate()
     await db.transact(partial(guard.note_rebuild, finished=False))
     async for batch in mill.log.read({}, await mill.log.end_offsets([topics.ARTICLES])):
         for start in range(0, len(batch.records), BATCH_SIZE):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from newsmill.db import address
 from newsmill.db.base import Database
 from newsmill.db.embedded import EmbeddedDatabase
 from newsmill.errors import SettingsError
@@ -17,8 +18,15 @@ def open_database(settings: Settings) -> Database:
     if not settings.db_url:
         return EmbeddedDatabase(settings.data_dir / "articles.db")
     url = settings.db_url.get_secret_value()
+    if address.SCHEME.match(url):
+        from newsmill.db.postgres import PostgresDatabase  # asyncpg is slow to import
+
+        return PostgresDatabase(url)
     path = url.removeprefix(_SQLITE)
     if path in (url, "", ":memory:") or "?" in path:
         # The value is left out on purpose: it may hold a password.
-        raise SettingsError(f"setting db_url (or DATABASE_URL): expected {_SQLITE}path/to/file")
+        raise SettingsError(
+            "setting db_url (or DATABASE_URL): expected"
+            f" postgresql://user:password@host:port/database or {_SQLITE}path/to/file"
+        )
     return EmbeddedDatabase(Path(path).expanduser())

@@ -1,0 +1,186 @@
+"""PostgreSQL, by asyncpg. Neither a frozen server nor a frozen writer holds anyone for ever."""
+
+import asyncio
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import asyncpg
+from pydantic_core import from_json, to_json
+from sqlalchemy import Connection, event, text
+from sqlalchemy.exc import DBAPIError, DisconnectionError
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from newsmill.db import migrations
+from newsmill.db.address import Address
+from newsmill.db.base import Database, T, Work
+from newsmill.errors import Permanent, Unavailable
+
+CONNECT_SECONDS = 5.0
+PROBE_EVERY = 3.0  # seconds; slow work goes on only while the server answers others
+LONGEST_WORK = 120.0  # seconds; a connection can be lost without a word
+TURN_SECONDS = 5.0  # short, so that a stage soon says what blocks it
+FROZEN_SECONDS = 10.0  # of silence, after which a writer loses its turn to one that waits
+
+_WRITERS_LOCK = 0x6E657773  # "news"
+_LIMIT_WAITS = text(
+    "SELECT set_config('lock_timeout', :turn, true),"
+    " set_config('idle_in_transaction_session_timeout', '60s', true)"
+)
+_TAKE_TURN = text(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+# The server's own timeout misses a client that froze while it sent a batch, or read one.
+_END_FROZEN_WRITER = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)"
+    f" WHERE locktype = 'advisory' AND classid = 0 AND objid = {_WRITERS_LOCK} AND granted"
+    " AND datname = current_database() AND wait_event_type = 'Client'"
+    " AND state_change < clock_timestamp() - make_interval(secs => :silence)"
+)
+
+# Classes of SQLSTATE that blame a row: its values, a constraint, a size limit, a trigger.
+_ROW_FAULTS = ("22", "23", "54", "P0")
+_LOCK_TIMEOUT = "55P03"
+_NO_SUCH_TABLE = "42P01"
+_MIGRATE = "its tables are missing or out of date; run `newsmill migrate`"
+_DRIVER_ERRORS = (
+    OSError,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
+
+
+class _Locked(Unavailable):
+    pass
+
+
+class PostgresDatabase(Database):
+    def __init__(self, url: str) -> None:
+        self._address = Address.parse(url)
+        self._engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=self._connect,
+            pool_size=2,
+            pool_timeout=None,  # `_run` bounds every wait
+            json_serializer=lambda value: to_json(value).decode(),
+            json_deserializer=from_json,
+        )
+        event.listen(self._engine.sync_engine, "checkout", _replace_if_closed)
+
+    async def transact(self, work: Work[T]) -> T:
+        return await self._write(work, LONGEST_WORK)
+
+    async def read(self, work: Work[T]) -> T:
+        snapshot = {"isolation_level": "REPEATABLE READ", "postgresql_readonly": True}
+        return await self._run(work, LONGEST_WORK, **snapshot)
+
+    async def migrate(self, *, dry_run: bool = False) -> list[str]:
+        if dry_run:
+            return await self.read(migrations.plan)
+        return await self._write(migrations.upgrade, math.inf)
+
+    async def ready(self) -> None:
+        """Other replicas may still run the release before, so nothing is migrated unasked."""
+        if not self._ready and await self.read(migrations.revision) != migrations.HEAD:
+            raise self._outage(_MIGRATE)
+        self._ready = True
+
+    async def close(self) -> None:
+        event.listen(self._engine.sync_engine, "close", _hang_up)
+        await self._engine.dispose()
+
+    async def _write(self, work: Work[T], seconds: float) -> T:
+        def in_turn(connection: Connection) -> T:
+            connection.execute(_LIMIT_WAITS, {"turn": f"{TURN_SECONDS * 1000:.0f}ms"})
+            connection.execute(_TAKE_TURN)
+            return work(connection)
+
+        try:
+            # A stricter level would take its snapshot before the turn has come.
+            return await self._run(in_turn, seconds, isolation_level="READ COMMITTED")
+        except _Locked:
+            await self.read(lambda c: c.execute(_END_FROZEN_WRITER, {"silence": FROZEN_SECONDS}))
+            raise
+
+    async def _run(self, work: Work[T], seconds: float, **options: Any) -> T:
+        in_use: list[asyncpg.Connection] = []
+
+        async def attempt() -> T:
+            with self._translated():
+                async with self._engine.connect() as connection:
+                    in_use.append((await connection.get_raw_connection()).driver_connection)
+                    await connection.execution_options(**options)
+                    async with connection.begin():
+                        result = await connection.run_sync(work)
+                    in_use.clear()
+                    return result
+
+        working = asyncio.create_task(attempt())
+        watching = asyncio.create_task(self._watch(seconds))
+        try:
+            await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+            return working.result() if working.done() else await watching
+        finally:
+            watching.cancel()
+            if working.cancel():
+                for connection in in_use:
+                    connection.terminate()  # a polite goodbye would wait for the server
+            await asyncio.gather(working, watching, return_exceptions=True)
+
+    async def _watch(self, seconds: float) -> Any:
+        """Raise `Unavailable` once there is no point in waiting for work that is under way."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds if seconds < math.inf else None):
+                while True:
+                    await asyncio.sleep(PROBE_EVERY)
+                    with self._translated(), suppress(asyncpg.PostgresError):  # an answer too
+                        probe = await asyncpg.connect(self._address.dsn, timeout=CONNECT_SECONDS)
+                        await probe.close(timeout=CONNECT_SECONDS)
+        raise self._outage(f"a transaction did not end within {seconds:g} s")
+
+    async def _connect(self) -> asyncpg.Connection:
+        try:
+            connection = await asyncpg.connect(self._address.dsn, timeout=CONNECT_SECONDS)
+        except (*_DRIVER_ERRORS, ValueError, OverflowError) as error:  # no row is to blame here
+            raise self._outage(_cause(error)) from None
+        encoding = connection.get_settings().server_encoding
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            connection.terminate()
+            raise self._outage(f"its encoding is {encoding}, and articles need UTF8")
+        return connection
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, *_DRIVER_ERRORS) as raised:
+            error: BaseException = raised
+            if isinstance(raised, DBAPIError) and raised.orig:  # it would quote the whole batch
+                error = raised.orig.__cause__ or raised.orig
+            state = getattr(error, "sqlstate", None) or ""
+            if state.startswith(_ROW_FAULTS):
+                raise Permanent("bad_row", f"the database refused a row: {_cause(error)}") from None
+            if state == _LOCK_TIMEOUT:
+                raise self._outage("it is locked by another writer", _Locked) from None
+            raise self._outage(_MIGRATE if state == _NO_SUCH_TABLE else _cause(error)) from None
+
+    def _outage(self, cause: str, kind: type[Unavailable] = Unavailable) -> Unavailable:
+        return kind(f"cannot use {self._address.label}: {cause}")
+
+
+def _cause(error: BaseException) -> str:
+    """The first line alone: the detail below it quotes rows."""
+    if isinstance(error, TimeoutError):
+        return f"no answer within {CONNECT_SECONDS:g} s"
+    if isinstance(error, ConnectionRefusedError):
+        return "connection refused"
+    return str(error).partition("\n")[0] or type(error).__name__
+
+
+def _replace_if_closed(adapter: Any, *_: object) -> None:
+    if adapter.driver_connection.is_closed():  # as by a restart, while it lay in the pool
+        raise DisconnectionError
+
+
+def _hang_up(adapter: Any, *_: object) -> None:
+    adapter.driver_connection.terminate()
