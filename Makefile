@@ -6,7 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: help demo install test lint benchmark docs lock
+.PHONY: help demo install test cluster lint benchmark docs lock
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile | expand -t 18
@@ -18,6 +18,9 @@ install: $(VENV)/.core  ## Install the command as .venv/bin/newsmill
 
 test: $(VENV)/.dev  ## Run the tests
 	$(BIN)/pytest $(ARGS)
+
+cluster: $(VENV)/.dev  ## Run a broker, PostgreSQL and S3 on this machine until Ctrl-C
+	@$(BIN)/python -m tools.servers
 
 lint: $(VENV)/.dev  ## Check style, types and imports
 	$(BIN)/ruff check .

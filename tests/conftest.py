@@ -1,4 +1,5 @@
 import os
+import uuid
 from contextlib import AsyncExitStack
 
 import hypothesis
@@ -7,9 +8,24 @@ import pytest
 from newsmill.mill import open_mill
 from newsmill.settings import Settings
 from newsmill_demo import Newspaper
+from tools import servers
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    """A test skips if a server that it needs cannot be had, unless servers are required."""
+    try:
+        return (yield)
+    except servers.Unavailable as missing:
+        if os.environ.get("REQUIRE_SERVERS"):
+            raise
+        pytest.skip(str(missing))
+
+
+pytest_runtest_call = pytest_runtest_setup
 
 
 @pytest.fixture(autouse=True)
@@ -46,3 +62,48 @@ async def mill(make_mill):
 def paper():
     with Newspaper() as paper:
         yield paper
+
+
+@pytest.fixture(scope="session")
+def broker():
+    with servers.find_broker() as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.find_postgres() as admin_url:
+        yield admin_url
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with servers.find_s3() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def db_url(postgres):
+    with servers.fresh_database(postgres) as url:
+        yield url
+
+
+@pytest.fixture
+def s3_root(s3, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in servers.aws_variables(s3).items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{servers.BUCKET}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def cluster(broker, db_url):
+    """Settings for a pipeline of this test's own: `await make_mill(**cluster)`."""
+    return {
+        "broker": broker,
+        "topic_prefix": f"test-{uuid.uuid4().hex[:12]}.",
+        "db_url": db_url,
+        "partitions": 2,
+        "group_timeout": 4,
+    }
