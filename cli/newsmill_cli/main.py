@@ -1,64 +1,58 @@
-"""The entry point: the list of commands, and what becomes of errors."""
+"""The entry point: the standard streams, and what becomes of errors."""
 
+import io
 import os
 import signal
 import sys
+from typing import TextIO, cast
 
-import click
-
-from newsmill.errors import NewsmillError
-from newsmill_cli.commands import archive, demo, inspection, pages, repair, running, setup
 from newsmill_cli.logs import report_error
-from newsmill_cli.options import setting_options
-
-
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of use, not of the alphabet
-
-
-@click.group(
-    cls=_Commands,
-    params=setting_options(shown=()),
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Start with `newsmill demo`. Exit status: 0; 1 if a URL failed; 2 for bad usage.",
-)
-@click.version_option(package_name="newsmill", prog_name="newsmill")
-def newsmill() -> None:
-    """Turn news URLs into clean articles, with their pictures and video."""
-
-
-for command in (
-    demo.demo,
-    running.run,
-    running.load,
-    running.serve,
-    inspection.status,
-    inspection.trace,
-    repair.dlq,
-    repair.replay,
-    repair.rebuild,
-    archive.export,
-    pages.parse,
-    setup.migrate,
-    setup.settings,
-):
-    newsmill.add_command(command)
 
 
 def main() -> None:
+    _prepare_streams()
     try:
-        status = newsmill.main(prog_name="newsmill", standalone_mode=False)
+        status = _run()
         sys.stdout.flush()
-    except click.ClickException as error:
-        error.show()
-        status = 2
-    except NewsmillError as error:
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    except BrokenPipeError:  # as after `| head`
+        status = 128 + signal.SIGPIPE
+    except OSError as error:  # as when standard output is a file on a full disk
         report_error(error)
         status = 2
-    except click.Abort:
-        status = 128 + signal.SIGINT
-    except BrokenPipeError:  # as after `| head`; Python would flush again, and complain
+    if status > 1:  # Python would flush again, and complain or wait for a stalled reader
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 128 + signal.SIGPIPE
-    sys.exit(status or 0)
+    sys.exit(status)
+
+
+def _run() -> int:
+    # Imported here, so that an early Ctrl-C is as quiet as a late one.
+    import click
+
+    from newsmill.errors import NewsmillError
+    from newsmill_cli.commands.group import newsmill
+
+    try:
+        return newsmill.main(prog_name="newsmill", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+    except NewsmillError as error:
+        report_error(error)
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    return 2
+
+
+def _prepare_streams() -> None:
+    # The next file to be opened would take the number of a closed stream.
+    sys.stdin = sys.stdin or _nothing("r")
+    sys.stdout = sys.stdout or _nothing("w")
+    sys.stderr = sys.stderr or _nothing("w")
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # tables, in any locale
+    if not sys.stderr.isatty():  # JSON is UTF-8
+        cast(io.TextIOWrapper, sys.stderr).reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _nothing(mode: str) -> TextIO:
+    return cast(TextIO, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))

@@ -1,13 +1,15 @@
 """What commands share: every setting as a flag, and an event loop to run in."""
 
 import functools
+import signal
 from collections.abc import Callable, Collection, Coroutine
 from datetime import datetime
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from newsmill.dates import parse_date
+from newsmill.errors import UsageError
 from newsmill.settings import Settings, load_settings
 from newsmill_cli.logs import set_up_logging
 
@@ -64,6 +66,9 @@ def command(*shown: str) -> Callable[[Body], click.Command]:
             import uvloop
 
             set_up_logging()
+            _refuse_undecoded(arguments)
+            if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                signal.signal(signal.SIGINT, _interrupt)
             return uvloop.run(body(load_settings(**given_flags()), **arguments))
 
         made = click.command(epilog=_EPILOG)(call)
@@ -71,6 +76,17 @@ def command(*shown: str) -> Callable[[Body], click.Command]:
         return made
 
     return decorate
+
+
+def _interrupt(*_: object) -> NoReturn:
+    """Ctrl-C. asyncio's own handler waits for an `await`, which a blocked pipe never reaches."""
+    raise KeyboardInterrupt
+
+
+def _refuse_undecoded(arguments: dict[str, Any]) -> None:
+    for name, value in arguments.items():
+        if isinstance(value, str) and any("\ud800" <= c <= "\udfff" for c in value):
+            raise UsageError(f"the {name} is not valid text in this locale's encoding")
 
 
 def _note_flag(ctx: click.Context, option: click.Parameter, value: object) -> None:

@@ -8,6 +8,7 @@ import pytest
     [
         ("run missing.txt", "missing.txt: no such file"),
         ("load empty.txt", "no URL found"),
+        ("load http://news.test/a --source \udcff", "source is not valid text"),
         ("load http://", "not a valid host"),
         ("run --max-workers 0", "setting max_workers"),
         ("load http://news.test/a --site nowhere", "no profile is named 'nowhere'"),
@@ -23,6 +24,25 @@ def test_a_mistake_is_named_and_exits_with_2(cli, arguments, cause):
     done = cli(*arguments.split(), status=2)
     assert cause in done.stderr
     assert done.stdout == ""
+
+
+def test_an_empty_input_name_is_named(cli):
+    assert "name is empty" in cli("load", "", status=2).stderr
+
+
+def test_the_demo_leaves_a_real_broker_alone(cli, paper):
+    cli.env["NEWSMILL_BROKER"] = paper.origins[0].removeprefix("http://")
+    assert "12 succeeded" in cli("demo", "--host-rate", 0, "--retry-backoff", 0).stdout
+
+
+def test_export_knows_a_site_by_its_profile_or_by_its_host(cli, paper):
+    (cli.folder / "sites").mkdir()
+    (cli.folder / "sites/local.toml").write_text('version = 1\nhosts = ["127.0.0.1"]')
+    cli("run", paper.url(0), "--no-media")
+    cli.env["NEWSMILL_SITES_DIR"] = "sites"
+    cli("run", paper.url(1), "--no-media")
+    found = {"local": 1, "127.0.0.1": 2, paper.url(0).split("/")[2]: 2, "127.0.0.1:1": 0}
+    assert {site: len(cli.lines("export", "--site", site)) for site in found} == found
 
 
 def test_a_flag_beats_a_variable_which_beats_the_file(cli):

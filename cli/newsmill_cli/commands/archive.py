@@ -23,20 +23,19 @@ from newsmill_cli.options import Moment, command
     default="-",
     help="Default: standard output.",
 )
-@click.option("--site", metavar="SITE", help="Only this site.")
+@click.option("--site", metavar="SITE", help="Only this profile's name or host.")
 @click.option("--source", metavar="NAME", help="Only this source.")
 @click.option("--since", type=Moment(), help="Only articles published at or after this time.")
 @click.option("--changed-since", type=Moment(), help="Only articles changed at or after this time.")
 async def export(settings: Settings, output: Path, **selection: Any) -> None:
     """Write the stored articles out, one JSON object on each line."""
-    from newsmill.db.articles import stream
     from newsmill.mill import open_mill
-    from newsmill.ops.export import json_line
+    from newsmill.ops.export import json_line, selected
 
     async with open_mill(settings) as mill:
         await mill.db.ready()
         with _opened(output) as file:
-            async for article in stream(mill.db, **selection):
+            async for article in selected(mill, **selection):
                 file.write(json_line(article))
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # Only flags override these, so that invented articles never reach a real installation.
 _SETTINGS = {
     "storage_root": None,
+    "broker": None,
     "db_url": None,
     "site": None,
     "resume": False,
@@ -31,9 +32,9 @@ _SETTINGS = {
 
 @command()
 async def demo(_: Settings) -> int:
-    """Start an invented newspaper on this machine, ingest it, and show the result.
+    """Ingest an invented newspaper on this machine.
 
-    The data goes to ./newsmill-demo.
+    The data goes to ./newsmill-demo, unless --data-dir or NEWSMILL_DATA_DIR names another folder.
     """
     from newsmill.db.articles import stream
     from newsmill.mill import open_mill

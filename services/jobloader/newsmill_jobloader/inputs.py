@@ -15,6 +15,8 @@ def check_inputs(names: Sequence[str]) -> None:
         if is_url(name):
             if isinstance(cause := make_entry(name), str):
                 raise InputError(cause)
+        elif not name:  # as from a shell variable that is not set
+            raise InputError("an input's name is empty")
         elif name != "-" and not _exists(name):
             raise InputError(f"{name[:200]}: no such file, and not an http:// or https:// URL")
 

@@ -1,10 +1,38 @@
 """Articles as other programs read them."""
 
+from collections.abc import AsyncIterator
+from typing import Any
+
 from pydantic_core import to_json
 
 from newsmill.articles import Article
+from newsmill.db.articles import stream
+from newsmill.errors import InvalidUrl
+from newsmill.mill import Mill
+from newsmill.urls import normalise_url, site_of
 
 _BOOKKEEPING = {"cause", "replay", "files_stamp", "merged_ids"}
+
+
+async def selected(mill: Mill, site: str | None = None, **filters: Any) -> AsyncIterator[Article]:
+    """The stored articles that pass `stream`'s filters. `site` is a profile's name or a host."""
+    if site is None:
+        async for article in stream(mill.db, **filters):
+            yield article
+        return
+    for name in _stored_names(mill, site):
+        async for article in stream(mill.db, site=name, **filters):
+            if name == site.lower() or mill.on_site(site, article.url, article.site):
+                yield article
+
+
+def _stored_names(mill: Mill, site: str) -> list[str]:
+    """A host's articles stand under its profile's name, or under its own if they are older."""
+    try:
+        url = normalise_url(f"https://{site}/")
+    except InvalidUrl:
+        return [site.lower()]
+    return sorted({site_of(url), mill.profiles.site_of(url).lower()})
 
 
 def json_line(article: Article) -> bytes:
