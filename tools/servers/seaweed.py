@@ -2,12 +2,11 @@
 
 import json
 import os
-import shutil
-from pathlib import Path
 
 import httpx
 
-from tools.servers.base import CACHE, Server, Unavailable, run
+from tools.servers.base import Server
+from tools.servers.conda import program
 from tools.servers.processes import HOST, Child, free_port
 
 BUCKET = os.environ.get("TEST_S3_BUCKET") or "newsmill-test"
@@ -28,7 +27,7 @@ def aws_variables(endpoint: str) -> dict[str, str]:
 
 class Seaweed(Server):
     def __init__(self) -> None:
-        self._weed = _program()
+        self._weed = program("weed", "seaweedfs")
         super().__init__()
         parts = ("master", "volume", "filer", "s3")
         self._ports = {f"{p}.port{kind}": free_port() for p in parts for kind in ("", ".grpc")}
@@ -70,17 +69,3 @@ class Seaweed(Server):
                 return up and client.put(marker, content=b"ready").is_success
         except httpx.TransportError:
             return False
-
-
-def _program() -> Path:
-    if weed := shutil.which("weed"):
-        return Path(weed)
-    prefix = CACHE / "seaweedfs"
-    if not (prefix / "bin/weed").exists():
-        if not shutil.which("micromamba"):
-            raise Unavailable("no S3: install SeaweedFS or micromamba, or set TEST_S3_ENDPOINT")
-        try:
-            run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "seaweedfs"])
-        except RuntimeError as error:
-            raise Unavailable("no S3: micromamba could not fetch SeaweedFS (weed)") from error
-    return prefix / "bin/weed"
