@@ -56,7 +56,7 @@ class Failure(NewsmillError):
 
 
 class Transient(Failure):
-    """May pass by itself. The retry waits at least `retry_after` seconds."""
+    """May pass by itself. The retry waits at least `retry_after` seconds, up to ten minutes."""
 
     def __init__(self, error_type: str, message: str, retry_after: float = 0) -> None:
         super().__init__(error_type, message)

@@ -17,7 +17,8 @@ from newsmill.errors import SettingsError
 
 SETTINGS_FILE = Path("newsmill.toml")
 
-LocalPath = Annotated[Path, AfterValidator(Path.expanduser)]
+# Unlike `Path.expanduser`, this leaves the `~name` of an unknown user alone.
+LocalPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]

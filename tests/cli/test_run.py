@@ -42,6 +42,7 @@ def test_a_second_run_a_replay_and_a_rebuild_make_no_request_and_change_nothing(
 
     for file in cli.data.glob("articles.db*"):
         file.unlink()
+    assert "newsmill rebuild" in cli("export").stderr
     assert "newsmill rebuild" in cli("run", status=2).stderr
     assert cli.json("rebuild") == {"articles": 6}
     cli("run")

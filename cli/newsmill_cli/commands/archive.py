@@ -30,13 +30,14 @@ from newsmill_cli.options import Moment, command
 async def export(settings: Settings, output: Path, **selection: Any) -> None:
     """Write the stored articles out, one JSON object on each line."""
     from newsmill.mill import open_mill
-    from newsmill.ops.export import json_line, selected
+    from newsmill.ops.export import json_line, selected, warn_if_empty
 
     async with open_mill(settings) as mill:
         await mill.db.ready()
         with _opened(output) as file:
             async for article in selected(mill, **selection):
                 file.write(json_line(article))
+        await warn_if_empty(mill)
 
 
 @contextmanager
