@@ -1,12 +1,38 @@
 import pytest
 
 from newsmill.log.embedded import EmbeddedLog
+from newsmill.log.kafka import KafkaLog
+from tests.kafka_support import EAGER_COMPACTION, configure, delete_topics, own_settings
 from tests.shared.log.model import ModelLog
 
 
-@pytest.fixture(params=["embedded", "model"])
-async def log(request, tmp_path):
+class EagerKafkaLog(KafkaLog):
+    """Its broker compacts as soon as it can, instead of a day later."""
+
+    async def create_topics(self, topics, *, dry_run=False):
+        lines = await super().create_topics(topics, dry_run=dry_run)
+        for topic in topics:
+            if topic.compacted and not dry_run:
+                await configure(self._settings, topic.name, EAGER_COMPACTION)
+        return lines
+
+
+@pytest.fixture
+async def kafka_settings(broker):
+    settings = own_settings(broker)
+    yield settings
+    await delete_topics(settings)
+
+
+@pytest.fixture(params=["embedded", "model", "kafka"])
+def unopened_log(request, tmp_path):
+    if request.param == "kafka":
+        return EagerKafkaLog(request.getfixturevalue("kafka_settings"))
+    return EmbeddedLog(tmp_path / "log.db") if request.param == "embedded" else ModelLog()
+
+
+@pytest.fixture
+async def log(unopened_log):
     """An empty log of each kind. One on a shared broker gives each test a prefix of its own."""
-    log = EmbeddedLog(tmp_path / "log.db") if request.param == "embedded" else ModelLog()
-    yield log
-    await log.close()
+    yield unopened_log
+    await unopened_log.close()

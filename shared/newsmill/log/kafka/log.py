@@ -1,0 +1,97 @@
+"""The log interface, put together from its parts."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+
+from aiokafka.partitioner import murmur2
+
+from newsmill.log.base import Batch, Log, Member, Message, Offsets, Partition, Record
+from newsmill.log.kafka import admin, offsets, reader
+from newsmill.log.kafka.cluster import Cluster
+from newsmill.log.kafka.member import KafkaMember
+from newsmill.log.kafka.writer import Writer
+from newsmill.settings import Settings
+from newsmill.topics import Topic
+
+_LAST_COMMIT = 2  # seconds that `close` waits for a transaction
+
+
+class KafkaLog(Log):
+    """Connects when it is first used, and again after any outage."""
+
+    def __init__(self, settings: Settings) -> None:
+        # Its errors reach callers as `Unavailable`, and its debug lines would show the login.
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+        self._settings = settings
+        self._cluster = Cluster(settings)
+        self._appender = Writer(self._cluster)
+        self._writers: dict[str, Writer] = {}
+        self._transactions: set[asyncio.Task[None]] = set()
+
+    async def create_topics(self, topics: Sequence[Topic], *, dry_run: bool = False) -> list[str]:
+        return await admin.create_topics(self._cluster, self._settings, topics, dry_run)
+
+    async def append(self, messages: Sequence[Message]) -> None:
+        if messages:
+            await self._appender.append(messages)
+
+    async def transact(self, writer: str, messages: Sequence[Message]) -> None:
+        if not messages:
+            return
+        if writer not in self._writers:
+            self._writers[writer] = Writer(
+                self._cluster, f"{self._cluster.prefix}newsmill.{writer}"
+            )
+        # It runs to its end even if we are cancelled: left open, it would hold readers back.
+        task = asyncio.create_task(self._writers[writer].transact(messages))
+        self._transactions.add(task)
+        task.add_done_callback(self._transactions.remove)
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        await asyncio.wait([task])
+        task.result()
+
+    @asynccontextmanager
+    async def join(self, group: str, topics: Sequence[str]) -> AsyncIterator[Member]:
+        await self._cluster.attempt(partial(self._cluster.describe, ()))
+        await self._partitions(topics)
+        member = KafkaMember(self._cluster, self._settings, group, topics)
+        try:
+            yield member
+        finally:
+            await member.leave()
+
+    def read(self, start: Offsets, end: Offsets) -> AsyncIterator[Batch]:
+        return reader.read(self._cluster, start, end)
+
+    async def find(self, topic: str, key: bytes) -> AsyncIterator[Record]:
+        ends = await self.end_offsets([topic])
+        home = Partition(topic, (murmur2(key) & 0x7FFFFFFF) % len(ends))
+        async for batch in self.read({}, {home: ends[home]}):
+            for record in batch.records:
+                if record.key == key:
+                    yield record
+
+    async def end_offsets(self, topics: Sequence[str]) -> Offsets:
+        partitions = await self._partitions(topics)
+        return await self._cluster.attempt(partial(offsets.ends, self._cluster, partitions))
+
+    async def committed(self, group: str, topics: Sequence[str]) -> Offsets:
+        ask = partial(offsets.committed, self._cluster, group, await self._partitions(topics))
+        return await self._cluster.attempt(ask)
+
+    async def compact(self, older_than: float) -> None:
+        """The broker does it."""
+
+    async def close(self) -> None:
+        if self._transactions:
+            _, late = await asyncio.wait(self._transactions, timeout=_LAST_COMMIT)
+            for task in late:
+                task.cancel()
+        await asyncio.gather(*(each.close() for each in [self._appender, *self._writers.values()]))
+        self._cluster.connections.close()
+
+    async def _partitions(self, topics: Sequence[str]) -> list[Partition]:
+        return await self._cluster.attempt(partial(self._cluster.partitions, topics))
