@@ -6,7 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: help demo install test cluster lint benchmark docs lock
+.PHONY: help demo install test cluster chaos lint benchmark docs lock
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile | expand -t 18
@@ -21,6 +21,9 @@ test: $(VENV)/.dev  ## Run the tests
 
 cluster: $(VENV)/.dev  ## Run a broker, PostgreSQL and S3 on this machine until Ctrl-C
 	@$(BIN)/python -m tools.servers
+
+chaos: $(VENV)/.dev  ## Ingest 10,000 URLs on a cluster under faults, and check the result
+	$(BIN)/python -m tools.chaos $(ARGS)
 
 lint: $(VENV)/.dev  ## Check style, types and imports
 	$(BIN)/ruff check .

@@ -1,0 +1,80 @@
+import asyncio
+import copy
+
+import pytest
+
+from newsmill import topics
+from tools.chaos.campaign import CARELESS, run_campaign
+from tools.chaos.checker import check
+from tools.chaos.faults import SERVERS, TO_REPLICAS, Fault, draw
+from tools.servers import Kafka, Postgres
+
+pytestmark = pytest.mark.timeout(400)
+
+SEED = 1
+
+
+@pytest.fixture(scope="module")
+def campaign(tmp_path_factory):
+    """The short form of `make chaos`. It has servers of its own, since it restarts them."""
+    with Kafka() as broker, Postgres() as postgres:
+        cluster = {"broker": broker.address, "topic_prefix": "", "db_url": postgres.address}
+        servers = {"broker": broker, "postgres": postgres}
+        folder = tmp_path_factory.mktemp("chaos")
+        return asyncio.run(run_campaign(folder, cluster, 400, draw(SEED, 2), servers=servers))
+
+
+def test_faults_lose_nothing_double_nothing_and_make_no_dead_letter(campaign):
+    assert campaign.problems == []
+    assert len(campaign.evidence.rows) == 384
+
+
+async def test_the_checker_fails_when_offsets_are_committed_first(cluster, tmp_path):
+    kills = [
+        Fault(stage, "kill", after=0.1, pause=0) for stage in ("fetcher", "parser", "resolver")
+    ]
+    result = await run_campaign(
+        tmp_path, cluster, 150, [kills], servers={}, replicas=1, program=CARELESS
+    )
+    assert any(problem.endswith("expected done, found queued") for problem in result.problems)
+    assert 0 < len(result.evidence.rows) < len(result.workload.articles)
+
+
+def a_file(found):
+    return found.file_rows[0]["path"]
+
+
+def closed_letter(found):
+    url = found.rows[0]["url"]
+    found.letters += [(url, {"stage": "persister", "message": "connection lost"}), (url, None)]
+
+
+DAMAGE = {
+    "status of": lambda found: found.states.append(found.states[0]),
+    "rows of": lambda found: found.rows.append(found.rows[0]),
+    "text of": lambda found: found.rows[0].update(content="Half a"),
+    "alias of": lambda found: found.aliases.pop(),
+    "file of articles/": lambda found: found.stored.update({a_file(found): "0" * 64}),
+    "file of tmp/": lambda found: found.stored.update({"tmp/left.part": "0" * 64}),
+    "file rows of": lambda found: found.file_rows.append(found.file_rows[0]),
+    "checksum of": lambda found: found.file_rows[0].update(sha256="0" * 64),
+    "dead letter of": closed_letter,
+    "no open letter": lambda found: found.letters.append((found.letters[0][0], None)),
+    "last record of": lambda found: found.rows[0].update(revision=99),
+}
+
+
+@pytest.mark.parametrize("complaint", DAMAGE)
+def test_each_check_can_fail(campaign, complaint):
+    found = copy.deepcopy(campaign.evidence)
+    DAMAGE[complaint](found)
+    assert any(problem.startswith(complaint) for problem in check(campaign.workload, found))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_four_rounds_hold_every_fault(seed):
+    assert draw(seed, 4) == draw(seed, 4) != draw(seed + 1, 4)
+    assert {fault[:2] for faults in draw(seed, 4) for fault in faults} == {
+        *((stage, kind) for stage in topics.STAGES for kind in TO_REPLICAS),
+        *((server, kind) for server in SERVERS for kind in ("crash", "restart")),
+    }

@@ -1,0 +1,1 @@
+"""The fault campaign: a cluster under seeded faults, and a checker of what it leaves."""

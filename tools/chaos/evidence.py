@@ -1,0 +1,79 @@
+"""What a campaign left behind, read with plain clients and none of the pipeline's code."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import asyncpg
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+
+Row = dict[str, Any]
+Records = list[tuple[str, Row | None]]  # keys and values, in order for each key
+
+_FILES = """
+    SELECT article_id, sequence_number, image_path AS path, sha256, bytes FROM article_images
+    UNION ALL
+    SELECT article_id, sequence_number, video_path, sha256, bytes FROM article_videos
+    ORDER BY sequence_number
+"""
+
+
+@dataclass
+class Evidence:
+    states: Records
+    letters: Records
+    published: Records
+    rows: list[Row]
+    file_rows: list[Row]
+    aliases: list[Row]
+    stored: dict[str, str]  # SHA-256 by path, of everything under the storage root
+
+
+async def gather(broker: str, prefix: str, db_url: str, storage: Path) -> Evidence:
+    partitions = await _partitions(broker, prefix)
+
+    async def read(ending: str) -> Records:
+        return await _read(broker, [p for p in partitions if p.topic.endswith(ending)])
+
+    database = await asyncpg.connect(db_url)
+    try:
+        queries = ("SELECT * FROM articles", _FILES, "SELECT * FROM article_aliases")
+        tables = [[dict(row) for row in await database.fetch(query)] for query in queries]
+    finally:
+        await database.close()
+    stored = {
+        path.relative_to(storage).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in storage.rglob("*")
+        if path.is_file()
+    }
+    return Evidence(
+        await read("url.state"), await read(".dlq"), await read("articles"), *tables, stored
+    )
+
+
+async def _partitions(broker: str, prefix: str) -> list[TopicPartition]:
+    admin = AIOKafkaAdminClient(bootstrap_servers=broker)
+    await admin.start()
+    try:
+        names = [name for name in await admin.list_topics() if name.startswith(prefix)]
+        found = await admin.describe_topics(names)
+    finally:
+        await admin.close()
+    return [TopicPartition(t["topic"], p["partition"]) for t in found for p in t["partitions"]]
+
+
+async def _read(broker: str, partitions: list[TopicPartition]) -> Records:
+    records: Records = []
+    async with AIOKafkaConsumer(
+        bootstrap_servers=broker, isolation_level="read_committed", auto_offset_reset="earliest"
+    ) as consumer:
+        consumer.assign(partitions)
+        for partition, end in (await consumer.end_offsets(partitions)).items():
+            while await consumer.position(partition) < end:
+                batches = await consumer.getmany(partition, timeout_ms=200)
+                for record in batches.get(partition, []):
+                    records.append((record.key.decode(), record.value and json.loads(record.value)))
+    return records
