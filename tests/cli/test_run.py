@@ -128,7 +128,7 @@ def test_a_pipe_gets_json_log_lines_and_a_terminal_a_table(cli, paper):
     process = cli.start("run", paper.url(1), stderr=terminal, stdout=subprocess.DEVNULL)
     os.close(terminal)
     shown = b""
-    with open(screen, "rb", buffering=0) as output:
+    with os.fdopen(screen, "rb", buffering=0) as output:
         try:
             while chunk := output.read(4096):
                 shown += chunk

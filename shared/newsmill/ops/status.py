@@ -75,7 +75,7 @@ async def settled(mill: Mill) -> bool:
         if (await span(mill.log, stage, inputs)).size or await mill.control.replays(stage):
             return False
     await mill.urls.sync()
-    if mill.urls.longest_pending() or mill.urls.overwritten(1) or mill.urls.garbage(1):
+    if mill.urls.longest_pending() or mill.urls.overwritten(1):
         return False
     # Work moves in circles, so it may have reached a stage that was looked at earlier.
     return before == await mill.log.end_offsets(names)

@@ -1,0 +1,68 @@
+"""No image is built here. The file is read as Compose reads it, and its stages run as processes."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from newsmill import topics
+from tests.support import until
+from tools.servers.conda import program
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def services():
+    compose = program("docker-compose", "docker-compose")
+    command = [compose, "--profile", "tools", "config", "--format", "json"]
+    return json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=-1).stdout)["services"]
+
+
+def test_ports_stay_on_localhost_and_any_stage_can_be_scaled(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+    for stage in topics.STAGES:
+        assert "container_name" not in services[stage]
+        assert not any(port.get("published") for port in services[stage]["ports"])
+
+
+def test_every_target_and_mounted_file_exists(services):
+    targets = re.findall(r"^FROM .* AS (\S+)$", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
+    assert {s["build"]["target"] for s in services.values() if "build" in s} <= set(targets)
+    mounts = [volume for service in services.values() for volume in service.get("volumes", [])]
+    assert {Path(m["source"]).is_file() for m in mounts if m["type"] == "bind"} == {True}
+
+
+async def test_the_stages_work_together_as_the_file_runs_them(services, cli, cluster, paper):
+    cli.env |= {f"NEWSMILL_{name.upper()}": str(value) for name, value in cluster.items()}
+    cli.env["NEWSMILL_STORAGE_ROOT"] = str(cli.storage)
+    ours = cli.env | {"NEWSMILL_METRICS_HOST": "127.0.0.1"}
+
+    def enter(name, port=0):
+        """The service's own variables, with addresses and folders that exist here."""
+        own = services[name]["environment"]
+        assert {"NEWSMILL_BROKER", "NEWSMILL_DB_URL", "NEWSMILL_METRICS_PORT"} <= own.keys()
+        cli.env = own | ours | {"NEWSMILL_DATA_DIR": name, "NEWSMILL_METRICS_PORT": str(port)}
+
+    enter("migrate")
+    cli(*services["migrate"]["command"])
+    ports = {}
+    for stage in topics.STAGES:
+        enter(stage)
+        process = cli.start(*services[stage]["command"], stderr=subprocess.PIPE)
+        lines = map(json.loads, process.stderr)
+        ports[stage] = next(line["port"] for line in lines if "port" in line)
+    for stage, port in ports.items():
+        enter(stage, port)
+        kind, python, *check = services[stage]["healthcheck"]["test"]
+        assert (kind, python) == ("CMD", "python")
+        await until(lambda c=check: not subprocess.call([sys.executable, *c], env=cli.env), 60)
+
+    enter("cli")
+    cli("load", "-", stdin="\n".join(paper.url(n) for n in range(4)))
+    await until(lambda: cli.json("status")["urls"]["done"] == 4, 60)
+    assert all(image["path"] for article in cli.articles() for image in article["images"])
