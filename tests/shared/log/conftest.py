@@ -1,7 +1,11 @@
+import asyncio
+import gc
+
 import pytest
 
 from newsmill.log.embedded import EmbeddedLog
 from newsmill.log.kafka import KafkaLog
+from newsmill.settings import Settings
 from tests.kafka_support import EAGER_COMPACTION, configure, delete_topics, own_settings
 from tests.shared.log.model import ModelLog
 
@@ -22,6 +26,23 @@ async def kafka_settings(broker):
     settings = own_settings(broker)
     yield settings
     await delete_topics(settings)
+
+
+@pytest.fixture
+async def open_kafka(caplog):
+    """`open_kafka(settings, **changes)`. Whatever befalls these logs, nothing may be logged."""
+    logs = []
+
+    def make(settings, **changes):
+        logs.append(KafkaLog(Settings(**settings.model_dump() | changes)))
+        return logs[-1]
+
+    yield make
+    while logs:
+        await logs.pop().close()
+    await asyncio.sleep(0)
+    gc.collect()  # asyncio reports a forgotten task or error when it is collected
+    assert [r.getMessage() for when in ("call", "teardown") for r in caplog.get_records(when)] == []
 
 
 @pytest.fixture(params=["embedded", "model", "kafka"])

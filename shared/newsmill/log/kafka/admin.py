@@ -75,7 +75,7 @@ async def create_topics(
 
 async def _create(cluster: Cluster, plans: dict[str, Plan]) -> None:
     rows = [
-        (cluster.prefix + name, partitions, replication, [], list(config.items()))
+        (cluster.prefix + name, partitions, replication, (), list(config.items()))
         for name, (partitions, replication, config) in plans.items()
     ]
     await cluster.describe(())

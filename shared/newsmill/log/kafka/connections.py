@@ -42,7 +42,7 @@ class Connections:
             async with asyncio.timeout(timeout):
                 connection = await self._connect(address)
                 return await connection.send(request)
-        except (OSError, KafkaError) as error:
+        except (OSError, KafkaError, ValueError) as error:  # the last from a SCRAM exchange
             if connection:
                 connection.close()
             raise Unreachable(address, error) from error

@@ -122,8 +122,10 @@ async def _halt(producer: Any) -> None:
         if frame and frame.f_locals.get("self") is producer._sender:
             task.cancel()
     queue = producer._message_accumulator
+    queued = [batch for batches in queue._batches.values() for batch in batches]
     queue.fail_all(ProducerClosed())
-    unread = [batch._drain_waiter for batches in queue._batches.values() for batch in batches]
+    queue._pending_batches.update(queued)  # one that was to be sent again expects to be there
+    unread = [batch._drain_waiter for batch in queued]
     for future in filter(None, [*unread, producer._txn_manager._transaction_waiter]):
         if future.done():
             future.cancel()  # or asyncio logs its error
