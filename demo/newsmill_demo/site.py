@@ -4,6 +4,7 @@ import mimetypes
 
 from aiohttp import web
 
+from newsmill_demo import hls
 from newsmill_demo.pages import error_page, front_page, story_page
 from newsmill_demo.stories import story_behind
 
@@ -14,6 +15,8 @@ def answer(request: web.BaseRequest, origin: str) -> web.Response:
         return _html(request, front_page())
     if path == "/robots.txt":
         return web.Response(text="User-agent: *\nAllow: /\n")
+    if (stream := hls.answer(path)) is not None:
+        return stream
     story = story_behind(path)
     if story is None:
         return _html(request, error_page("Page not found"), status=404)
