@@ -22,6 +22,9 @@ class Media(Model):
     """A picture or a video. `path`, `sha256` and `bytes` are null until the file is stored."""
 
     source_url: str
+    stream_url: str | None = Field(
+        default=None, description="Where to download it, if not from `source_url`. It may expire."
+    )
     sequence: int = Field(ge=1, description="Place in the page, counting pictures and videos.")
     caption: str | None = None
     path: str | None = Field(default=None, description="Relative to the storage root.")
