@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING
 from newsmill import topics
 from newsmill.bus import Bus
 from newsmill.control import Control, Installation
-from newsmill.errors import SettingsError, Unavailable
+from newsmill.errors import Unavailable
 from newsmill.index.letters import LetterIndex
 from newsmill.index.urls import UrlIndex
 from newsmill.log import Log
 from newsmill.log.embedded import EmbeddedLog
 from newsmill.profiles import Profiles
 from newsmill.settings import Settings
-from newsmill.storage import Storage
-from newsmill.storage.folder import FolderStorage
+from newsmill.storage import open_storage
 from newsmill.urls import host_of, site_of
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ class Mill:
         self.profiles = Profiles.load(settings.sites_dir)
         if settings.site:
             self.profiles.for_url("", settings.site)  # refuses an unknown name now
-        self.storage = _open_storage(settings)
+        self.storage = open_storage(settings)
         self.bus = Bus(log, self.storage, settings.max_event_bytes)
         self.control = Control(self.bus)
         self._cleanup = cleanup
@@ -106,10 +105,3 @@ def _open_log(settings: Settings) -> Log:
     from newsmill.log.kafka import KafkaLog  # aiokafka is slow to import
 
     return KafkaLog(settings)
-
-
-def _open_storage(settings: Settings) -> Storage:
-    root = settings.storage_root
-    if root and "://" in root:
-        raise SettingsError("setting storage_root: expected a folder")
-    return FolderStorage(Path(root).expanduser() if root else settings.data_dir / "storage")

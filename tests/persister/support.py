@@ -2,14 +2,23 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from sqlalchemy import select
 
+from newsmill import topics
 from newsmill.articles import Extracted, Media
 from newsmill.db import articles, tables
-from newsmill.events import AssetsDone, Job, Resolved, StoredFile, Version
+from newsmill.events import AssetsDone, DeadLetter, Job, Resolved, StoredFile, Version
+from newsmill.runtime.backlog import span
+from newsmill.runtime.service import StageService
 from newsmill_persister.stage import Persister
+from tests.support import events_on, running, until
 
 NOON = datetime(2025, 1, 14, 12, tzinfo=UTC)
+
+
+def only_on(database):
+    return pytest.mark.parametrize("database", [database])
 
 
 def url(name):
@@ -60,6 +69,20 @@ async def feed(mill, *events):
         (result,) = await persister.handle_batch([event])
         await mill.bus.publish("persister", result)
     return await articles.find(mill.db, events[-1].job.url)
+
+
+async def caught_up(mill):
+    return not (await span(mill.log, "persister", topics.INPUTS["persister"])).size
+
+
+async def serve(mill, *events):
+    await mill.bus.publish("test", events)
+    async with running(StageService(Persister(mill), mill)):
+        await until(lambda: caught_up(mill))
+
+
+async def letters(mill):
+    return await events_on(mill, topics.dlq_topic("persister"), DeadLetter)
 
 
 async def stored(mill):

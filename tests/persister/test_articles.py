@@ -9,7 +9,17 @@ from hypothesis import strategies as st
 from newsmill.articles import Article, Crawl, Media
 from newsmill.db import articles
 from newsmill.events import ArticleChanged, Persisted, Tombstone
-from tests.persister.support import NOON, feed, pictures, report, resolved, started, stored, url
+from tests.persister.support import (
+    NOON,
+    feed,
+    only_on,
+    pictures,
+    report,
+    resolved,
+    started,
+    stored,
+    url,
+)
 
 VIDEO = [Media(source_url=url("clip"), sequence=1)]
 
@@ -177,6 +187,7 @@ async def test_the_files_of_a_merged_article_fill_gaps_until_they_are_moved(mill
 _NAMES = st.sampled_from("abcdef")
 
 
+@only_on("sqlite")  # it takes sixty databases
 @settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(_NAMES, _NAMES, st.booleans()), min_size=1, max_size=7), st.randoms())
 async def test_any_order_batching_and_repetition_gives_the_same_articles(

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from contextlib import closing
+from itertools import product
 
 import pytest
 from uuid6 import uuid7
@@ -15,7 +16,17 @@ from newsmill.log import Message
 from newsmill_persister import history
 from newsmill_persister import rebuild as rebuilding
 from newsmill_persister.rebuild import rebuild
-from tests.persister.support import feed, pictures, report, resolved, rows, started, stored, url
+from tests.persister.support import (
+    feed,
+    only_on,
+    pictures,
+    report,
+    resolved,
+    rows,
+    started,
+    stored,
+    url,
+)
 from tests.support import records_on, until
 
 
@@ -58,8 +69,10 @@ async def test_a_compacted_log_gives_the_same_rows(archive, with_empty_db):
     assert await rows(empty) == await rows(archive)
 
 
-@pytest.mark.parametrize("batch_size", [1, 4, 500])
-@pytest.mark.parametrize("step", [-1, 2, -3])
+@pytest.mark.parametrize(
+    ("database", "batch_size", "step"),
+    [*product(["sqlite"], [1, 4, 500], [-1, 2, -3]), ("postgresql", 4, -3)],
+)
 async def test_the_order_of_records_does_not_matter(
     archive, make_mill, tmp_path, monkeypatch, batch_size, step
 ):
@@ -159,6 +172,7 @@ async def test_two_ids_for_one_url_become_the_older_one(mill, with_empty_db):
         assert (article.id, article.merged_ids, article.title) == (older.id, [younger.id], "Newer")
 
 
+@only_on("sqlite")
 async def test_an_old_backup_is_noticed_while_running_and_at_the_start(mill, tmp_path):
     path, backup = mill.settings.data_dir / "articles.db", tmp_path / "backup.db"
     first = await feed(mill, resolved(images=pictures("x")))
@@ -175,6 +189,7 @@ async def test_an_old_backup_is_noticed_while_running_and_at_the_start(mill, tmp
     assert await stored(mill) == [latest]
 
 
+@only_on("sqlite")
 async def test_another_database_in_its_place_is_noticed(mill, with_empty_db, tmp_path):
     persister, other = await started(mill), await with_empty_db()
     for _ in range(3):  # more writes than this one has seen

@@ -9,26 +9,23 @@ from uuid6 import uuid7
 from newsmill import topics
 from newsmill.db import embedded
 from newsmill.errors import RebuildNeeded
-from newsmill.events import ArticleChanged, DeadLetter, Persisted, UrlState
-from newsmill.runtime.backlog import span
+from newsmill.events import ArticleChanged, Persisted, UrlState
 from newsmill.runtime.service import StageService
 from newsmill_persister.stage import Persister
-from tests.persister.support import feed, pictures, report, resolved, started, stored, url
+from tests.persister.support import (
+    caught_up,
+    feed,
+    letters,
+    only_on,
+    pictures,
+    report,
+    resolved,
+    serve,
+    started,
+    stored,
+    url,
+)
 from tests.support import events_on, records_on, running, until
-
-
-async def caught_up(mill):
-    return not (await span(mill.log, "persister", topics.INPUTS["persister"])).size
-
-
-async def serve(mill, *events):
-    await mill.bus.publish("test", events)
-    async with running(StageService(Persister(mill), mill)):
-        await until(lambda: caught_up(mill))
-
-
-async def letters(mill):
-    return await events_on(mill, topics.dlq_topic("persister"), DeadLetter)
 
 
 async def test_each_bad_event_is_one_dead_letter_and_the_rest_is_stored(mill):
@@ -73,6 +70,7 @@ async def test_a_late_duplicate_does_not_outrank_done(mill):
     assert max(states, key=lambda state: state.order).status == "done"
 
 
+@only_on("sqlite")
 async def test_a_locked_database_is_waited_for(mill, monkeypatch):
     monkeypatch.setattr(embedded, "BUSY_SECONDS", 0.01)
     service = StageService(Persister(mill), mill)
@@ -92,3 +90,12 @@ async def test_a_database_that_is_behind_stops_the_service_and_costs_no_event(mi
     with pytest.raises(RebuildNeeded):
         await serve(await with_empty_db(), resolved("b"))
     assert (await caught_up(mill), await letters(mill)) == (False, [])
+
+
+async def test_a_dead_letter_is_closed_only_by_an_event_of_its_own_kind(mill):
+    article = await feed(mill, resolved())
+    await serve(mill, resolved(at=1, images=pictures("x") + pictures("y")))
+    for event, still_open in ((report(article, None), 1), (resolved(at=2), 0)):
+        await serve(mill, event)
+        await mill.letters.sync()
+        assert mill.letters.count("persister") == still_open

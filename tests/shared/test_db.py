@@ -1,8 +1,8 @@
-"""The contract that every database keeps. Another one joins as a parameter of `db_url`."""
+"""The contract that every database keeps."""
 
 import asyncio
 import threading
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
 from uuid import UUID
 
@@ -21,19 +21,21 @@ from newsmill.settings import Settings
 from tests.shared.db_samples import HANOI, HOUR, NOON, article, full_article
 
 
-@pytest.fixture(params=["sqlite"])
-def db_url(tmp_path):
-    """The address of an empty database."""
+@pytest.fixture(params=["sqlite", "postgresql"])
+def address(request, tmp_path):
+    """Of an empty database."""
+    if request.param == "postgresql":
+        return request.getfixturevalue("db_url")
     return f"sqlite:///{tmp_path}/articles.db"
 
 
 @pytest.fixture
-async def connect(db_url):
+async def connect(address):
     """Each call stands for another process."""
     opened = []
 
     def connect():
-        opened.append(open_database(Settings(db_url=db_url)))
+        opened.append(open_database(Settings(db_url=address)))
         return opened[-1]
 
     yield connect
@@ -187,6 +189,18 @@ async def test_nul_is_removed_from_text(db):
     await save(db, saved := article(title="a\0b", extra={"k\0": ["\0v"]}, images=[picture]))
     found = await load(db, saved.id)
     assert (found.title, found.extra, found.images[0].caption) == ("ab", {"k": ["v"]}, "c")
+
+
+async def test_odd_text_numbers_and_dates_are_stored(db):
+    odd = {"\udc00": [float("nan"), 10**40, -0.0, "\\ud800", "\uffff\x01"]}
+    await save(
+        db,
+        first := article("a", title="a\ud800", publish_date=datetime.min.replace(tzinfo=UTC)),
+        last := article("b", extra=odd, publish_date=datetime.max.replace(tzinfo=UTC)),
+    )
+    assert first.title == "a\ufffd"
+    for saved in (first, last):
+        assert (await load(db, saved.id)).model_dump_json() == saved.model_dump_json()
 
 
 @pytest.mark.parametrize(

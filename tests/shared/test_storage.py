@@ -2,13 +2,18 @@
 
 import asyncio
 import hashlib
+import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
-from newsmill.errors import Permanent, Unavailable
+from newsmill.errors import Deferred, Permanent, Unavailable
+from newsmill.settings import Settings
+from newsmill.storage import lease, open_storage
 from newsmill.storage.folder import FolderStorage
+from tests.support import until
 
 
 @pytest.fixture
@@ -22,12 +27,25 @@ def broken_folder(tmp_path):
     return FolderStorage(tmp_path / "broken")
 
 
-@pytest.fixture(params=["folder"])
+@pytest.fixture
+def bucket(s3_root, tmp_path):
+    return open_storage(Settings(storage_root=s3_root, data_dir=tmp_path))
+
+
+@pytest.fixture
+def broken_bucket(s3_root, tmp_path, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        yield open_storage(Settings(storage_root=s3_root, data_dir=tmp_path))
+
+
+@pytest.fixture(params=["folder", "bucket"])
 def storage(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["broken_folder"])
+@pytest.fixture(params=["broken_folder", "broken_bucket"])
 def broken(request):
     return request.getfixturevalue(request.param)
 
@@ -43,7 +61,7 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("content", [b"", bytes(range(256)) * 5000], ids=["empty", "large"])
+@pytest.mark.parametrize("content", [b"", bytes(range(256)) * 45_000], ids=["empty", "large"])
 async def test_a_file_reads_as_it_was_written(storage, content):
     await storage.write("a/Hà Nội #1?.bin", content)
 
@@ -71,7 +89,7 @@ async def test_writers_of_one_path_never_mix(storage):
     assert await storage.read("a/file") in contents
 
 
-@pytest.mark.parametrize("path", ["elsewhere/file", "a/other", "a/b", "a/b/file/below"])
+@pytest.mark.parametrize("path", ["elsewhere/file", "a/other", "a/b/file/below"])
 async def test_what_is_not_a_file_is_absent(storage, path):
     await storage.write("a/b/file", b"x")
 
@@ -113,7 +131,17 @@ async def test_a_listing_goes_by_folder_and_not_by_prefix(storage):
 async def test_a_bad_path_is_refused_and_is_no_outage(storage, tmp_path, call):
     await storage.write("a/original", b"x")
     outside = [str(tmp_path / "outside"), "../outside", "a/../../outside"]
-    for path in [*outside, "", ".", "a//b", "a/\0", "a/" + "é" * 128, "a/" * 512 + "a"]:
+    for path in [
+        *outside,
+        "",
+        ".",
+        "a//b",
+        "a/\0",
+        "a/\n",
+        "a/\ud800",
+        "a/" + "é" * 128,
+        "a/" * 512 + "a",
+    ]:
         with pytest.raises(Permanent) as caught:
             await CALLS[call](storage, path)
         assert caught.value.error_type == "bad_path"
@@ -123,6 +151,26 @@ async def test_a_bad_path_is_refused_and_is_no_outage(storage, tmp_path, call):
 async def test_a_store_that_is_down_is_unavailable(broken, call):
     with pytest.raises(Unavailable, match="cannot use file storage"):
         await CALLS[call](broken, "a/file")
+
+
+async def test_holders_of_a_lock_take_turns(storage):
+    async def add_one():
+        with suppress(Deferred):
+            async with storage.lock("a"):
+                await storage.write("a/count", (await storage.read("a/count") or b"") + b"1")
+            return True
+
+    await asyncio.gather(*(until(add_one) for _ in range(4)))
+    assert await storage.read("a/count") == b"1111"
+    assert await storage.list("locks") == set()
+
+
+async def test_a_lock_that_stays_in_use_defers_its_rivals_and_nobody_else(storage, monkeypatch):
+    monkeypatch.setattr(lease, "SECONDS", 3.0)
+    monkeypatch.setattr("newsmill.storage.folder.LOCK_WAIT", 0.05)
+    async with storage.lock("a"), storage.lock("b"):
+        with pytest.raises(Deferred, match="another process holds locks/a"):
+            await storage.lock("a").__aenter__()
 
 
 def test_a_scratch_file_goes_when_its_block_fails(storage):
@@ -154,6 +202,14 @@ def test_a_sweep_takes_a_scratch_file_only_when_its_process_is_dead(folder, tmp_
     with folder.scratch() as ours:
         folder.sweep()
         assert [*ours.parent.iterdir()] == [ours]
+
+
+async def test_a_folder_is_not_a_file(folder):
+    await folder.write("a/b/file", b"x")
+
+    assert (await folder.read("a/b"), await folder.digest("a/b")) == (None, None)
+    await folder.delete("a/b")
+    assert await folder.list("a") == {"a/b/file"}
 
 
 async def test_deleting_the_last_file_leaves_no_empty_folders(folder, tmp_path):

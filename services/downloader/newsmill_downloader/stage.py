@@ -48,6 +48,8 @@ class Downloader(Stage[Persisted]):
     async def handle(self, event: Persisted) -> Sequence[Event]:
         if not self._media:
             return [_report(event)]
+        if await self._has_nothing_to_keep(event.article):
+            return [_report(event, files=[])]
         async with self._locked(event.article):
             inventory = await Inventory.load(self._storage, event.article.id)
             if inventory.merged_into:
@@ -81,11 +83,19 @@ class Downloader(Stage[Persisted]):
                 logger.info("file failed", extra={"stage": self.name, **fields})
         return failures
 
+    async def _has_nothing_to_keep(self, article: Article) -> bool:
+        """True of a new article without media, which then costs no lock and no write."""
+        if article.images or article.videos or article.revision > 1 or article.files_stamp:
+            return False
+        return await Inventory.load(self._storage, article.id) == Inventory()
+
     @asynccontextmanager
     async def _locked(self, article: Article) -> AsyncIterator[None]:
+        """Aliases, replays and rebalances can bring one article to several tasks and replicas."""
         async with AsyncExitStack() as held:
             for article_id in sorted({article.id, *article.merged_ids}):  # one order, no deadlock
                 await held.enter_async_context(self._locks.setdefault(article_id, asyncio.Lock()))
+                await held.enter_async_context(self._storage.lock(str(article_id)))
             yield
 
 

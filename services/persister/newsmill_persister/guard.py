@@ -53,7 +53,8 @@ def note_rebuild(connection: Connection, *, finished: bool) -> None:
 def _admit(recent: Sequence[Article], connection: Connection) -> Mark:
     mark = advance(connection, None)
     ids = {article.id for article in recent}
-    revisions, retired = store.revisions(connection, ids), store.successors(connection, ids)
+    revisions = {known: reached[0] for known, reached in store.progress(connection, ids).items()}
+    retired = store.successors(connection, ids)
     for article in recent:
         if article.id not in retired and revisions.get(article.id, -1) < article.revision:
             raise rebuild_needed(

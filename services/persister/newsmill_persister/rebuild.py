@@ -6,7 +6,6 @@ read in any order, the database need not be empty, and a rebuild that was killed
 
 import logging
 from collections.abc import Collection, Sequence
-from datetime import datetime
 from functools import partial
 from uuid import UUID
 
@@ -17,6 +16,7 @@ from newsmill.articles import Article
 from newsmill.db import articles, store
 from newsmill.mill import Mill
 from newsmill_persister import guard, history, rules
+from newsmill_persister.announcing import progress
 from newsmill_persister.ledger import Ledger
 
 logger = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def _restore_all(
 
 def _restore(ledger: Ledger, article: Article) -> None:
     stored = ledger.get(article.id)
-    if stored and _progress(stored) >= _progress(article):
+    if stored and progress(stored) >= progress(article):
         return
     # An article never loses an alias or a merged id, be it its own or that of one it took in.
     ids = (article.id, *article.merged_ids)
@@ -67,9 +67,3 @@ def _restore(ledger: Ledger, article: Article) -> None:
         accounts = rules.oldest_first([article, *rivals])
         article = rules.revise(accounts[0], rules.merge(accounts), "update", clock.now())
     ledger.put(article)
-
-
-def _progress(article: Article) -> tuple[int, datetime, int, int, int]:
-    """Rises from each record of an article to the next, also within one revision."""
-    bookkeeping = article.captured_at, article.replay, article.files_stamp, len(article.aliases)
-    return article.revision, *bookkeeping

@@ -9,12 +9,13 @@ from sqlalchemy import Connection
 from uuid6 import uuid7
 
 from newsmill import clock
-from newsmill.articles import Article
 from newsmill.errors import Permanent, Skip
-from newsmill.events import ArticleChanged, AssetsDone, Event, Persisted, Resolved, Tombstone
+from newsmill.events import AssetsDone, Event, Persisted, Resolved
+from newsmill.log import Message
 from newsmill.mill import Mill
 from newsmill.runtime.stage import Result, Stage
 from newsmill_persister import guard, history, rules
+from newsmill_persister.announcing import announce, announced, overtaken
 from newsmill_persister.ledger import Ledger
 
 
@@ -49,6 +50,10 @@ class Persister(Stage[Resolved | AssetsDone]):
             raise
         return results
 
+    async def amend(self, written: Sequence[Message]) -> Sequence[Event]:
+        said = await announced(self._mill.bus, written)
+        return await self._mill.db.read(partial(overtaken, said)) if said else []
+
     def _store(
         self, events: Sequence[Resolved | AssetsDone], connection: Connection
     ) -> tuple[guard.Mark, list[Result]]:
@@ -77,7 +82,7 @@ class Persister(Stage[Resolved | AssetsDone]):
         ledger.put(article)
         return [
             event.state("persisted", self.name, article_id=article.id),
-            *_announce(article),
+            *announce(article),
             Persisted(job=event.job, version=event.version, article=article),
         ]
 
@@ -89,10 +94,7 @@ class Persister(Stage[Resolved | AssetsDone]):
             raise _UnknownArticle(event.article_id)
         article = rules.revise(stored, rules.attach(stored, event), rules.cause_of(event), now)
         ledger.put(article)
-        done = event.state("done", self.name, article_id=article.id)
-        return [done] if event.files is None else [done, *_announce(article)]
-
-
-def _announce(article: Article) -> list[Event]:
-    """Also when nothing changed: the change may have been committed just before a crash."""
-    return [ArticleChanged(**vars(article)), *(Tombstone(id=i) for i in article.merged_ids)]
+        done = event.state(
+            "done", self.name, article_id=article.id, without_media=event.files is None
+        )
+        return [done] if event.files is None else [done, *announce(article)]

@@ -38,8 +38,18 @@ class _TimeText(TypeDecorator[datetime]):
         return None if value is None else datetime.fromisoformat(value)
 
 
+class _Instant(TypeDecorator[datetime]):
+    """asyncpg takes the first and last instant for infinities, and returns those with no zone."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
 ID = Uuid().with_variant(_UuidText(), "sqlite")
-TIME = DateTime(timezone=True).with_variant(_TimeText(), "sqlite")
+TIME = _Instant().with_variant(_TimeText(), "sqlite")
 JSONB = JSON().with_variant(postgresql.JSONB(), "postgresql")
 
 

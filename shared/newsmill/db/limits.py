@@ -1,9 +1,12 @@
 """What an article must be like for every database to give it back exactly as it went in."""
 
 import math
+import re
 from datetime import UTC
 from operator import attrgetter
 from typing import Any
+
+from pydantic_core import PydanticSerializationError
 
 from newsmill.articles import Article
 from newsmill.errors import Permanent
@@ -11,12 +14,13 @@ from newsmill.urls import MAX_URL_LENGTH
 
 _BIGINT = range(2**63)
 _INTEGER = range(2**31)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _SEQUENCE = attrgetter("sequence")
 
 
 def storable(article: Article) -> Article:
     """The article as it will read back. Raises `Permanent` if it cannot be stored."""
-    if article.extra or b"\\u0000" in article.__pydantic_serializer__.to_json(article):
+    if article.extra or _may_hold_bad_text(article):
         article = Article.model_validate(_cleaned(article.model_dump()))
     try:
         times = {
@@ -51,11 +55,18 @@ def _check(article: Article) -> None:
             raise _refusal(f"{name} is out of range")
 
 
+def _may_hold_bad_text(article: Article) -> bool:
+    try:
+        return b"\\u0000" in article.__pydantic_serializer__.to_json(article)
+    except PydanticSerializationError:
+        return True
+
+
 def _cleaned(value: Any) -> Any:
-    """Without what PostgreSQL refuses: NUL in text, and numbers that JSON cannot spell."""
+    """Without what a database refuses: NUL, lone surrogates, and numbers that JSON cannot spell."""
     match value:
         case str():
-            return value.replace("\0", "")
+            return _SURROGATE.sub("\ufffd", value.replace("\0", ""))
         case float() if not math.isfinite(value):
             return None
         case list():

@@ -1,10 +1,20 @@
 """Whole articles in and out of a transaction, in a few statements however many they are."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Column, ColumnElement, Connection, Executable, bindparam, delete, select
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Executable,
+    bindparam,
+    delete,
+    func,
+    select,
+)
 
 from newsmill.articles import Article
 from newsmill.db import rows
@@ -13,6 +23,10 @@ from newsmill.db.tables import PUBLISHER, aliases, articles, images, meta, retir
 
 _KEYS_PER_STATEMENT = 10_000  # both databases stop near 32,767 parameters
 
+# Revision, time captured, replay, files stamp and number of aliases. It rises with each change to
+# an article, also within one revision.
+Progress = tuple[int, datetime, int, int, int]
+
 
 def _listed(column: Column[Any]) -> ColumnElement[bool]:
     return column.in_(bindparam("keys", expanding=True))
@@ -20,7 +34,10 @@ def _listed(column: Column[Any]) -> ColumnElement[bool]:
 
 _OWNERS = select(aliases.c.url, aliases.c.article_id).where(_listed(aliases.c.url))
 _SUCCESSORS = select(retired_ids.c.id, retired_ids.c.merged_into).where(_listed(retired_ids.c.id))
-_REVISIONS = select(articles.c.id, articles.c.revision).where(_listed(articles.c.id))
+_PROGRESS = select(
+    *articles.c["id", "revision", "captured_at", "replay", "files_stamp"],
+    select(func.count()).where(aliases.c.article_id == articles.c.id).scalar_subquery(),
+).where(_listed(articles.c.id))
 _ARTICLES = rows.SELECT_ARTICLES.where(_listed(articles.c.id))
 _META = select(meta)
 _DELETE = {
@@ -41,8 +58,8 @@ def successors(connection: Connection, ids: Collection[UUID]) -> dict[UUID, UUID
     return dict(_for_keys(connection, _SUCCESSORS, ids))
 
 
-def revisions(connection: Connection, ids: Collection[UUID]) -> dict[UUID, int]:
-    return dict(_for_keys(connection, _REVISIONS, ids))
+def progress(connection: Connection, ids: Collection[UUID]) -> dict[UUID, Progress]:
+    return {row[0]: row[1:] for row in _for_keys(connection, _PROGRESS, ids)}
 
 
 def load(connection: Connection, ids: Collection[UUID]) -> dict[UUID, Article]:

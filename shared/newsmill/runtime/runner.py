@@ -13,7 +13,7 @@ from typing import Any
 
 from newsmill import topics
 from newsmill.bus import tombstone
-from newsmill.log import Batch, Claim, Record
+from newsmill.log import Batch, Claim, Message, Record
 from newsmill.mill import Mill
 from newsmill.runtime import envelope
 from newsmill.runtime.offsets import OffsetTracker
@@ -71,7 +71,10 @@ class Runner:
         messages = [message for outcome in outcomes for message in outcome.messages]
 
         # 1. Statuses. Compaction keeps a URL's last, which must be that of the next stage.
-        await patiently(partial(log.append, [m for m in messages if m.topic in _WRITTEN_FIRST]))
+        written = [m for m in messages if m.topic in _WRITTEN_FIRST]
+        while written:
+            await patiently(partial(log.append, written))
+            written = await patiently(partial(self._amendments, written))
         # 2. Events, retries and dead letters. From here on the work is safe on the log.
         await patiently(partial(log.append, [m for m in messages if m.topic not in _WRITTEN_FIRST]))
         # 3. Close the dead letters that these successes made obsolete.
@@ -140,14 +143,26 @@ class Runner:
             last, outcomes, self._outbox = self._closing, self._outbox, []
             await self._checkpoint(outcomes)
 
+    async def _amendments(self, written: Sequence[Message]) -> list[Message]:
+        events = await self._stage.amend(written)
+        return [await self._mill.bus.encode(self._stage.name, event) for event in events]
+
     async def _close_letters(self, outcomes: Sequence[Outcome]) -> None:
-        latest = {o.url: o.kind for o in outcomes if o.url and o.kind != "retried"}
-        succeeded = [url for url, kind in latest.items() if kind != "dead"]
+        latest = {
+            (o.url, envelope.origin_topic(o.record)): o.kind
+            for o in outcomes
+            if o.url and o.kind != "retried"
+        }
+        succeeded = [subject for subject, kind in latest.items() if kind != "dead"]
         if not succeeded:
             return
         name, letters = self._stage.name, self._mill.letters
         await letters.sync([name])
-        if obsolete := letters.open_among(name, succeeded):
+        obsolete = letters.open_among(name, [url for url, _ in succeeded])
+        if obsolete and len(topics.INPUTS[name]) > 1:  # success on one input mends no other's
+            origins = {e.key: e.origin.topic for e, *_ in letters if e.stage == name}
+            obsolete = [url for url, topic in succeeded if origins.get(url) == topic]
+        if obsolete:
             await self._mill.log.append([tombstone(topics.dlq_topic(name), u) for u in obsolete])
 
 

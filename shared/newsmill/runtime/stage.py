@@ -5,6 +5,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from newsmill.errors import Failure
 from newsmill.events import Event, UrlEvent
+from newsmill.log import Message
 
 E = TypeVar("E", bound=UrlEvent)
 
@@ -31,6 +32,10 @@ class Stage(Generic[E]):
     async def handle_batch(self, events: Sequence[E]) -> Sequence[Result]:
         """One result for each event. If it raises, each event is tried alone."""
         return [await self.handle(event) for event in events]
+
+    async def amend(self, written: Sequence[Message]) -> Sequence[Event]:
+        """Events to supersede those just written to compacted topics, if any are out of date."""
+        return []
 
     def give_up(self, event: E, failure: Failure) -> Sequence[Event]:
         """What to publish beside a dead letter."""

@@ -1,5 +1,27 @@
 """File storage: pictures, video, and events too large for the log."""
 
-from newsmill.storage.base import Digest, Storage, disk_errors
+from importlib.util import find_spec
+from pathlib import Path
 
-__all__ = ["Digest", "Storage", "disk_errors"]
+from newsmill.errors import SettingsError
+from newsmill.settings import Settings
+from newsmill.storage.base import Digest, Storage, disk_errors
+from newsmill.storage.folder import FolderStorage
+
+__all__ = ["Digest", "Storage", "disk_errors", "open_storage"]
+
+
+def open_storage(settings: Settings) -> Storage:
+    """The storage that the settings name. Nothing is opened until it is used."""
+    root = settings.storage_root
+    if not root:
+        return FolderStorage(settings.data_dir / "storage")
+    if "://" not in root:
+        return FolderStorage(Path(root).expanduser())
+    if not root.startswith("s3://"):
+        raise SettingsError("setting storage_root: expected a folder, or s3://bucket/prefix")
+    if not find_spec("obstore"):
+        raise SettingsError("setting storage_root: S3 needs `pip install 'newsmill[s3]'`")
+    from newsmill.storage.s3 import S3Storage
+
+    return S3Storage(root, settings.data_dir / "tmp")

@@ -3,21 +3,30 @@
 import asyncio
 import fcntl
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from newsmill.errors import Permanent, Unavailable
+from newsmill.errors import Deferred, Permanent, Unavailable
 
 _MAX_PATH_BYTES = 1024  # S3's limit on a key
 _MAX_NAME_BYTES = 255  # a file system's limit on a name
+_UNFIT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 
 
 class Digest(NamedTuple):
     sha256: str
     bytes: int
+
+
+class Locked(Deferred):
+    """Not an outage: other records go on, even if the holder is frozen."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__("locked", f"another process holds {path} in file storage", retry_after=2)
 
 
 class Storage(ABC):
@@ -49,6 +58,10 @@ class Storage(ABC):
     @abstractmethod
     async def list(self, folder: str) -> set[str]:
         """The paths of all files below a folder."""
+
+    @abstractmethod
+    def lock(self, name: str) -> AbstractAsyncContextManager[None]:
+        """Keep out every other process that asks for this name. May wait, then raise `Locked`."""
 
     async def write(self, path: str, content: bytes) -> None:
         with self.scratch() as scratch:
@@ -95,7 +108,7 @@ def checked(path: str) -> str:
     """Paths arrive in events, which any client can write. A bad one must not pass for an outage."""
     encoded = path.encode(errors="replace")
     names = encoded.split(b"/")
-    if b"\0" in encoded or not {b"", b".", b".."}.isdisjoint(names):
+    if _UNFIT.search(path) or not {b"", b".", b".."}.isdisjoint(names):
         raise Permanent("bad_path", f"{path[:200]!r} is not a path under the storage root")
     if len(encoded) > _MAX_PATH_BYTES or max(map(len, names)) > _MAX_NAME_BYTES:
         limits = f"{_MAX_PATH_BYTES:,} bytes in all and {_MAX_NAME_BYTES} in a name"

@@ -5,15 +5,19 @@ call, and a rename that landed late could undo a newer one.
 """
 
 import asyncio
+import fcntl
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from newsmill.storage.base import Digest, Storage, checked, disk_errors
+from newsmill.storage.base import Digest, Locked, Storage, checked, disk_errors
+
+LOCK_WAIT = 1.0  # seconds
 
 
 class FolderStorage(Storage):
@@ -68,6 +72,22 @@ class FolderStorage(Storage):
                 for name in names
             }
 
+    @asynccontextmanager
+    async def lock(self, name: str) -> AsyncIterator[None]:
+        """It lasts exactly as long as its process, so a frozen holder wakes up still holding it."""
+        path, deadline = f"locks/{name}", time.monotonic() + LOCK_WAIT
+        file = self._file(path)
+        while (descriptor := _try_lock(file)) is None:
+            if time.monotonic() > deadline:
+                raise Locked(path)
+            await asyncio.sleep(LOCK_WAIT / 20)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                file.unlink()
+            os.close(descriptor)
+
     def _file(self, path: str) -> Path:
         return self._root / checked(path)
 
@@ -81,6 +101,19 @@ class FolderStorage(Storage):
         except NotADirectoryError:
             if not self._root.is_dir():
                 raise
+
+
+def _try_lock(file: Path) -> int | None:
+    with disk_errors(), ExitStack() as opened:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(file, os.O_CREAT | os.O_WRONLY, 0o666)
+        opened.callback(os.close, descriptor)
+        with suppress(BlockingIOError, FileNotFoundError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.path.samestat(os.fstat(descriptor), file.stat()):  # not one that was let go
+                opened.pop_all()
+                return descriptor
+    return None
 
 
 def _digest(path: Path) -> Digest:

@@ -1,0 +1,228 @@
+"""What only PostgreSQL does: addresses, and servers and writers that fail."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from contextlib import AsyncExitStack, contextmanager, suppress
+from functools import partial
+
+import asyncpg
+import pytest
+from sqlalchemy import text
+
+from newsmill.db import open_database, postgres, store
+from newsmill.db.address import Address
+from newsmill.errors import SettingsError, Unavailable
+from newsmill.settings import Settings
+from tests.support import until
+from tools import servers
+
+write = partial(store.write_meta, n="1")
+
+
+def sql(statement):
+    return lambda connection: connection.execute(text(statement)).close()
+
+
+@pytest.fixture
+async def connect():
+    async with AsyncExitStack() as opened:
+
+        def connect(url):
+            db = open_database(Settings(db_url=url))
+            opened.push_async_callback(db.close)
+            return db
+
+        yield connect
+
+
+@pytest.fixture(scope="module")
+def server():
+    """One that may be stopped."""
+    with servers.Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+async def db(connect, server):
+    db = connect(server.address)
+    await db.migrate()
+    return db
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    for name in ("PROBE_EVERY", "TURN_SECONDS", "FROZEN_SECONDS"):
+        monkeypatch.setattr(postgres, name, 0.2)
+
+
+@contextmanager
+def frozen(*pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
+
+
+async def backend_of(db):
+    return await db.read(lambda connection: connection.scalar(text("SELECT pg_backend_pid()")))
+
+
+@pytest.mark.parametrize(
+    ("url", "dsn", "label"),
+    [
+        ("postgres://a:p@h/d", "postgresql://a:p@h/d?", "database d on h"),
+        ("postgresql+psycopg2://a:p@ss@h:1", "postgresql://a:p%40ss@h:1/?", "the database on h:1"),
+        (
+            "postgresql+asyncpg://[::1]:1,h:2/d?ssl=true&connect_timeout=9",
+            "postgresql://[::1]:1,h:2/d?sslmode=require",
+            "database d on [::1]:1,h:2",
+        ),
+        (
+            "postgresql:///d?host=/run/pg&password=p",
+            "postgresql:///d?host=%2Frun%2Fpg&password=p",
+            "database d on /run/pg",
+        ),
+    ],
+)
+def test_addresses_are_read_as_people_write_them(url, dsn, label):
+    assert Address.parse(url) == (dsn, label)
+
+
+@pytest.mark.parametrize("password", ["secret/x", "1/secret", "1?secret", "secret#x"])
+def test_a_password_that_hides_the_host_is_refused_without_being_quoted(password):
+    with pytest.raises(SettingsError, match="%2F") as refusal:
+        open_database(Settings(db_url=f"postgres://ann:{password}@127.0.0.1/news"))
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (servers.postgres.PASSWORD, "guess", "password authentication failed"),
+        ("/postgres", "/absent", '"absent" does not exist'),
+        ("/postgres", "/postgres?sslmode=require", "rejected SSL"),
+        ("/postgres", "/postgres?sslmode=odd", "sslmode"),
+        ("/postgres", "/postgres?work_mem=odd", "work_mem"),
+    ],
+)
+async def test_a_wrong_address_is_one_line_without_its_password(connect, server, old, new, cause):
+    db = connect(new.join(server.address.rsplit(old, 1)))
+    with pytest.raises(Unavailable, match=rf"\Acannot use .*:{server.port}: .*{cause}.*\Z") as out:
+        await db.ready()
+    assert "guess" not in str(out.value)
+    assert servers.postgres.PASSWORD not in str(out.value)
+
+
+async def test_tables_are_made_only_on_request(connect, db_url):
+    db = connect(db_url)
+    with pytest.raises(Unavailable, match="run `newsmill migrate`"):
+        await db.ready()
+    await connect(db_url).migrate()
+    await db.ready()
+
+
+async def test_an_encoding_that_would_refuse_text_is_refused(connect, server):
+    admin = await asyncpg.connect(server.address)
+    await admin.execute("CREATE DATABASE postgres_latin ENCODING LATIN1 TEMPLATE template0")
+    await admin.close()
+    with pytest.raises(Unavailable, match="LATIN1, and articles need UTF8"):
+        await connect(f"{server.address}_latin").migrate()
+
+
+async def test_a_crash_is_an_outage_that_ends_by_itself(db, connect, server):
+    await (idle := connect(server.address)).transact(write)
+    in_flight = asyncio.create_task(db.transact(sql("SELECT pg_sleep(60)")))
+    asleep = text("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+    await until(lambda: idle.read(lambda connection: connection.scalar(asleep)))
+    await asyncio.to_thread(server.stop, crash=True)
+    try:
+        with pytest.raises(Unavailable):
+            await in_flight
+        with pytest.raises(Unavailable, match=f"{server.port}: connection refused"):
+            await db.transact(write)
+    finally:
+        await asyncio.to_thread(server.start)
+    for survivor in (db, idle):
+        assert await survivor.read(store.read_meta) == {"n": "1"}
+
+
+@pytest.mark.parametrize("state", ["disk_full", "read_only_sql_transaction", "out_of_memory"])
+async def test_a_server_that_cannot_write_blames_no_row(db, state):
+    with pytest.raises(Unavailable, match=state):
+        await db.transact(sql(f"DO $$ BEGIN RAISE {state}; END $$"))
+
+
+async def test_slow_work_is_waited_for_but_a_frozen_server_is_not(
+    db, server, impatient, monkeypatch
+):
+    await db.transact(sql("SELECT pg_sleep(0.5)"))
+    postmaster = int((server.folder / "data/postmaster.pid").read_text().split()[0])
+    with frozen(postmaster, await backend_of(db)), monkeypatch.context() as patch:
+        patch.setattr(postgres, "CONNECT_SECONDS", 0.2)
+        for _ in ("with a connection", "without one"):
+            with pytest.raises(Unavailable, match="no answer within"):
+                await db.transact(write)
+    await db.transact(write)
+
+
+async def test_a_connection_that_falls_silent_is_given_up(db, monkeypatch):
+    with frozen(await backend_of(db)), monkeypatch.context() as patch:
+        patch.setattr(postgres, "LONGEST_WORK", 0.2)
+        with pytest.raises(Unavailable, match="did not end within"):
+            await db.transact(write)
+    await db.transact(write)
+
+
+async def test_closing_does_not_wait_for_a_frozen_server(db):
+    with frozen(await backend_of(db)):
+        async with asyncio.timeout(30):
+            await db.close()
+    await db.transact(write)
+
+
+_FREEZE_IN_A_BATCH = """
+import asyncio, os, signal, sys
+from sqlalchemy.util import await_only
+from newsmill.db import open_database
+from newsmill.errors import Unavailable
+from newsmill.settings import Settings
+
+def rows():
+    yield from ((str(n), "x" * 10_000) for n in range(100))
+    print("freezing", flush=True)
+    os.kill(os.getpid(), signal.SIGSTOP)
+
+def work(connection):
+    driver = connection.connection.driver_connection
+    await_only(driver.executemany("INSERT INTO newsmill_meta VALUES ($1, $2)", rows()))
+
+try:
+    asyncio.run(open_database(Settings(db_url=sys.argv[1])).transact(work))
+except Unavailable:
+    print("lost its turn")
+"""
+
+
+async def test_a_writer_that_froze_half_way_through_a_batch_loses_its_turn(db, server, impatient):
+    async def wrote():
+        with suppress(Unavailable):
+            await db.transact(write)
+            return True
+
+    command = [sys.executable, "-c", _FREEZE_IN_A_BATCH, server.address]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as writer:
+        try:
+            os.waitpid(writer.pid, os.WUNTRACED)
+            with pytest.raises(Unavailable, match="locked by another writer"):
+                await db.transact(write)
+            await until(wrote)
+        finally:
+            writer.send_signal(signal.SIGCONT)
+        assert writer.stdout.read() == "freezing\nlost its turn\n"
+    assert await db.read(store.read_meta) == {"n": "1"}
