@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
+from newsmill.http.proxy import Proxy
 from newsmill.mill import Mill
 from newsmill.ops.letters import write_fetch_failures
 from newsmill.ops.status import settled
@@ -68,7 +69,10 @@ def describe(tally: Tally) -> str:
 
 async def run_to_the_end(mill: Mill, inputs: Sequence[str], **choices: Any) -> Report:
     started = time.monotonic()
-    await mill.db.ready()  # a wrong address is an error now, and not an outage to wait out
+    # A wrong address is an error now, and not an outage to wait out.
+    await mill.db.ready()
+    if mill.settings.proxy:
+        await Proxy(mill.settings.proxy.get_secret_value()).check()
     await mill.urls.sync()
     mark = mill.urls.mark()
     tally = await load(mill, inputs, **choices)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 from pydantic import AwareDatetime, Field
 
@@ -18,6 +18,10 @@ logger = logging.getLogger(__name__)
 
 class Fact(Event):
     TOPIC = topics.CONTROL
+
+    def replaces(self, earlier: Self) -> bool:
+        """Whether it holds in place of an earlier fact under the same key."""
+        return True
 
 
 class Installation(Fact):
@@ -68,12 +72,33 @@ class Blockage(Fact):
         return f"blockage/{self.stage}"
 
 
+class Rotation(Fact):
+    """A claim to call the proxy's rotation URL. Of those with one number, the first wins."""
+
+    number: int
+    by: str
+    at: AwareDatetime = Field(default_factory=now)
+    finished: bool = False
+
+    @property
+    def key(self) -> str:
+        return "rotation"
+
+    @property
+    def order(self) -> tuple[int, bool]:
+        return self.number, self.finished
+
+    def replaces(self, earlier: Self) -> bool:
+        return self.order > earlier.order
+
+
 F = TypeVar("F", bound=Fact)
 
 FACTS: dict[str, type[Fact]] = {
     "installation": Installation,
     "replay": Replay,
     "blockage": Blockage,
+    "rotation": Rotation,
 }
 
 
@@ -95,6 +120,9 @@ class Control:
                 self._positions[batch.partition] = batch.next_offset
         return [fact for fact in self._facts.values() if isinstance(fact, kind)]
 
+    async def publish(self, source: str, fact: Fact) -> None:
+        await self._bus.publish(source, [fact])
+
     async def replays(self, stage: str) -> list[Replay]:
         """A stage's unfinished replays, oldest first."""
         waiting = (r for r in await self.facts(Replay) if r.stage == stage and not r.finished)
@@ -107,6 +135,8 @@ class Control:
             self._facts.pop(key, None)
         elif kind:  # any other was written by a newer release
             try:
-                self._facts[key] = await self._bus.decode(record, kind)
+                fact = await self._bus.decode(record, kind)
+                if key not in self._facts or fact.replaces(self._facts[key]):
+                    self._facts[key] = fact
             except Permanent as error:
                 logger.warning("ignoring %s: %s", record.address, error)

@@ -53,6 +53,17 @@ class UrlEvent(Event):
         """The URL's new status, as `stage` reports it on handling this event."""
 
 
+class Capture(Model):
+    """What tells whether a page has changed since it was fetched."""
+
+    url: str = Field(description="The address reached after redirects.")
+    fingerprint: str = Field(description="Of the unpacked body.")
+    etag: str | None = None
+    last_modified: str | None = None
+    article_id: UUID | None = Field(default=None, description="Set once the page is stored.")
+    without_media: bool = Field(default=False, description="It was stored with media off.")
+
+
 class Job(UrlEvent):
     """A page to fetch. `url` alone is enough."""
 
@@ -66,6 +77,9 @@ class Job(UrlEvent):
     site: str | None = Field(default=None, description="A profile to use whatever the host.")
     requested_at: AwareDatetime | None = Field(
         default=None, description="Tells this request for the URL from earlier ones."
+    )
+    capture: Capture | None = Field(
+        default=None, description="On `jobs`, of the stored page; later, of the fetched one."
     )
 
     @property
@@ -188,6 +202,7 @@ class UrlState(Event):
     stage: str = Field(description="Who reports it.")
     version: Version | None = None
     article_id: UUID | None = None
+    without_media: bool = Field(default=False, description="It was done with media off.")
     error_type: str | None = None
     reason: str | None = Field(default=None, description="Why it was skipped, or failed.")
     at: AwareDatetime = Field(default_factory=now)

@@ -24,6 +24,12 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
+def _web_address(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().lower().startswith(("http://", "https://")):
+        raise ValueError("expected an http:// or https:// URL")
+    return url
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="NEWSMILL_",
@@ -106,6 +112,14 @@ class Settings(BaseSettings):
         "Mozilla/5.0 (compatible; newsmill/0.1)"
     )
     """The User-Agent header."""
+    user_agents_file: LocalPath | None = None
+    """A file with one User-Agent on each line, used in turn in place of `user_agent`."""
+    proxy: SecretStr | None = None
+    """Send every request through `http://[user:password@]host:port`."""
+    proxy_rotate_url: Annotated[SecretStr, AfterValidator(_web_address)] | None = None
+    """Called when a site answers 403, 429 or 503, to give the proxy a new address."""
+    proxy_rotate_interval: Seconds = 240
+    """Seconds between two calls of `proxy_rotate_url`, among all replicas."""
 
     release_window: Count = 1024
     """URLs of one priority that may wait in `jobs`, shared among their hosts."""

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from newsmill.clock import now
 from newsmill.errors import Permanent, Transient
-from newsmill.events import Event, Fetched, Job, Version
+from newsmill.events import Capture, Event, Fetched, Job, Version
 from newsmill.http import Client
+from newsmill.http.reply import NOT_MODIFIED, Reply, Served
 from newsmill.mill import Mill
 from newsmill.packing import PLAIN, pack
 from newsmill.runtime.stage import Stage
 from newsmill_fetcher.html_only import check_content, check_label
+from newsmill_fetcher.revalidation import capture_of, conditions
 from newsmill_fetcher.soft_404 import sent_home
 
 _HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
@@ -21,7 +23,12 @@ class Fetcher(Stage[Job]):
 
     def __init__(self, mill: Mill) -> None:
         self._settings = settings = mill.settings
-        self._client = Client(settings, rate=settings.host_rate, silence=settings.request_timeout)
+        self._client = Client(
+            settings,
+            rate=settings.host_rate,
+            silence=settings.request_timeout,
+            control=mill.control,
+        )
         # All that the jobloader may release, so that jobs which wait for their host's turn keep
         # no others out. The client bounds the requests.
         self.concurrency = max(4 * settings.release_window, 2 * settings.max_workers)
@@ -30,24 +37,44 @@ class Fetcher(Stage[Job]):
         await self._client.close()
 
     async def handle(self, job: Job) -> Sequence[Event]:
-        async with self._client.get(job.url, _HEADERS, self._settings.page_deadline) as reply:
+        stored = job.capture if job.capture and job.capture.article_id else None
+        headers = _HEADERS | conditions(stored)
+        async with self._client.get(job.url, headers, self._settings.page_deadline) as reply:
             if sent_home(job.url, reply.url):
                 raise Permanent("gone", f"the page redirects to the home page, {reply.url}")
-            label = reply.headers.get("content-type", "")
-            check_label(label)
-            body, opening = await reply.as_served(self._settings.max_page_bytes)
-        if not opening:
-            raise Transient("empty", f"{reply.url} answered {reply.status} with an empty body")
-        check_content(label, opening)
+            served = None if reply.status == NOT_MODIFIED else await self._read(reply)
+        version = Version(fetched_at=now())
+        if not served:
+            if stored and stored.url == reply.url:
+                return [self._unchanged(job, stored, version)]
+            # The URL leads elsewhere now, and that page judged by the old one's date.
+            return await self.handle(job.model_copy(update={"capture": None}))
+        capture = capture_of(reply.url, reply.headers, served.fingerprint)
+        job = job.model_copy(update={"capture": capture})
+        if stored and (stored.url, stored.fingerprint) == (capture.url, capture.fingerprint):
+            return [self._unchanged(job, stored, version)]
         plain = reply.packing == PLAIN
         fetched = Fetched(
             job=job,
-            version=Version(fetched_at=now()),
+            version=version,
             final_url=reply.url,
             status_code=reply.status,
             headers={name: value for name, value in reply.headers.items() if name not in _NOT_KEPT},
-            body=pack(body) if plain else body,
+            body=pack(served.body) if plain else served.body,
             packing="gzip" if plain else reply.packing,
         )
         # The state tells the jobloader that this host has room for another job.
         return [job.state("queued", self.name), fetched]
+
+    async def _read(self, reply: Reply) -> Served:
+        label = reply.headers.get("content-type", "")
+        check_label(label)
+        served = await reply.as_served(self._settings.max_page_bytes)
+        if not served.opening:
+            raise Transient("empty", f"{reply.url} answered {reply.status} with an empty body")
+        check_content(label, served.opening)
+        return served
+
+    def _unchanged(self, job: Job, stored: Capture, version: Version) -> Event:
+        same = {"article_id": stored.article_id, "without_media": stored.without_media}
+        return job.state("done", self.name, version=version, reason="unchanged", **same)

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from newsmill import sqlite, topics
 from newsmill.clock import from_micros, micros, now
 from newsmill.errors import InputError
-from newsmill.events import Job, Priority, UrlState
+from newsmill.events import Capture, Job, Priority, UrlState
 from newsmill.index.urls import Standing
 from newsmill.mill import Mill
 from newsmill_jobloader.inputs import check_inputs, read_input, usual_priority
@@ -105,12 +105,23 @@ class Intake:
                 source=self._source,
                 site=self._mill.settings.site,
                 requested_at=requested_at,
+                capture=self._stored(url) if held and held.status == "done" else None,
             )
             states.append(UrlState(job=job, status="pending", stage=topics.JOBLOADER, at=moment))
         await self._mill.bus.publish(topics.JOBLOADER, states)
         self.tally.loaded += len(states)
         self.tally.skipped_existing += len(entries) - len(states)
         self.tally.skipped_duplicate += len(batch) - len(entries)
+
+    def _stored(self, url: str) -> Capture | None:
+        """The capture of a finished URL, unless the same page would now give more."""
+        state, settings = self._mill.urls.state(url), self._mill.settings
+        if not state or not state.job.capture or state.job.site != settings.site:
+            return None
+        if state.without_media and settings.media:
+            return None
+        update = {"article_id": state.article_id, "without_media": state.without_media}
+        return state.job.capture.model_copy(update=update)
 
     def _unseen(self, batch: Sequence[Entry]) -> list[Entry]:
         first: dict[str, Entry] = {}

@@ -10,7 +10,7 @@ from aiohttp.http import HttpProcessingError
 from newsmill.clock import now
 from newsmill.dates import parse_date
 from newsmill.errors import Failure, InvalidUrl, Permanent, Transient
-from newsmill.http.guard import PrivateAddress
+from newsmill.http.guard import PrivateAddress, refusal
 
 # aiohttp raises ValueError for a request that it will not send.
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
@@ -19,13 +19,19 @@ _PASSING = (408, 425, 429)
 _SECONDS = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
-def status_failure(url: str, response: httpx.Response) -> Failure:
+def status_failure(url: str, response: httpx.Response, *, passing: bool = False) -> Failure:
     """For any answer that is neither a success nor a redirect to follow."""
     status = response.status_code
     message = f"{url} answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
-    if status in _PASSING or status >= 500:
+    if passing or status in _PASSING or status >= 500:
         return Transient(f"http_{status}", message, _retry_after(response.headers))
     return Permanent(f"http_{status}", message)
+
+
+def proxy_failure(host: str, status: int) -> Failure:
+    if status == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
+        return Transient("proxy_login", "the proxy refused the name and password in `proxy`")
+    return Transient("connection", f"the proxy answered {status} when asked for {host}")
 
 
 def network_failure(host: str, error: Exception, silence: float) -> Failure:
@@ -39,8 +45,9 @@ def network_failure(host: str, error: Exception, silence: float) -> Failure:
         case aiohttp.ClientConnectorDNSError(os_error=cause):
             return Transient("dns", f"cannot look up {host}: {cause.strerror or cause}")
         case aiohttp.ClientConnectorError(os_error=PrivateAddress(address=address)):
-            message = f"{host} is at the private address {address}; --allow-private permits that"
-            return Permanent("private_address", message)
+            return refusal(host, address)
+        case aiohttp.ClientHttpProxyError(status=status):
+            return proxy_failure(host, status)
         case aiohttp.ConnectionTimeoutError():
             return Transient("timeout", f"no connection to {host} within {silence:g} s")
         case TimeoutError():

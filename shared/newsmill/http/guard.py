@@ -1,9 +1,12 @@
 """Keeps requests away from the operator's own network, where any page could point them."""
 
+import asyncio
 import socket
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 
 from aiohttp import AddrInfoType
+
+from newsmill.errors import Permanent
 
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
@@ -38,6 +41,23 @@ def public_socket(target: AddrInfoType) -> socket.socket:
     if not is_public(address):
         raise PrivateAddress(address)
     return socket.socket(family, kind, protocol)
+
+
+async def check_name(host: str, seconds: float) -> None:
+    """Behind a proxy, which dials for us, our own lookup of the name is all that we can check."""
+    try:
+        async with asyncio.timeout(seconds):
+            found = await asyncio.to_thread(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return  # on some networks only the proxy can look names up
+    for *_, (address, *_) in found:
+        if not is_public(str(address)):
+            raise refusal(host, str(address))
+
+
+def refusal(host: str, address: str) -> Permanent:
+    message = f"{host} is at the private address {address}; --allow-private permits that"
+    return Permanent("private_address", message)
 
 
 def _ipv4_inside(ip: IPv6Address) -> IPv4Address | None:

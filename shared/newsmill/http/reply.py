@@ -5,10 +5,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import httpx
+from isal.isal_zlib import crc32
 
 from newsmill.errors import Transient
 from newsmill.packing import PACKINGS, PLAIN, Unpacker
 from newsmill.urls import host_of
+
+NOT_MODIFIED = 304
 
 _OPENING_BYTES = 4096
 
@@ -16,6 +19,7 @@ _OPENING_BYTES = 4096
 class Served(NamedTuple):
     body: bytes  # still packed
     opening: bytes  # its first few thousand bytes unpacked, to tell what it holds
+    fingerprint: str  # of all of it unpacked, to tell whether it has changed
 
 
 class Reply:
@@ -43,12 +47,14 @@ class Reply:
     async def as_served(self, limit: int) -> Served:
         """The body as it is on the wire, once it is known to unpack whole and within `limit`."""
         unpacker, parts, opening = self._unpacker(limit), [], b""
+        size = checksum = 0
         async for data in self.raw():
             parts.append(data)
             for piece in unpacker.feed(data):
                 opening += piece[: _OPENING_BYTES - len(opening)]
+                size, checksum = size + len(piece), crc32(piece, checksum)
         self._check_end(unpacker)
-        return Served(b"".join(parts), opening)
+        return Served(b"".join(parts), opening, f"{size}:{checksum:08x}")
 
     def _unpacker(self, limit: int) -> Unpacker:
         unpacker = Unpacker(self.packing, limit)

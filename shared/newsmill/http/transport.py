@@ -9,41 +9,74 @@ import aiohttp
 import httpx
 from yarl import URL
 
-from newsmill.http.failures import NETWORK_ERRORS, network_failure
-from newsmill.http.guard import public_socket
+from newsmill.control import Control
+from newsmill.http.failures import NETWORK_ERRORS, network_failure, proxy_failure, status_failure
+from newsmill.http.guard import check_name, public_socket
+from newsmill.http.proxy import BLOCKING, Proxy, Rotator
+from newsmill.settings import Settings
 
 _MAX_HEADER_BYTES = 2**16  # security policies outgrow aiohttp's 8 KB
 _KEEP_ALIVE = 5  # seconds; short, or a crawl of many hosts runs out of file descriptors
+_SESSIONS_KEPT = 8
 
 
 class Transport(httpx.AsyncBaseTransport):
     """One request without a body, one answer as served: no redirects, cookies or unpacking."""
 
-    def __init__(self, *, silence: float, allow_private: bool) -> None:
-        self._silence, self._allow_private = silence, allow_private
-        self._session: aiohttp.ClientSession | None = None
+    def __init__(self, settings: Settings, silence: float, control: Control | None) -> None:
+        self._silence, self._allow_private = silence, settings.allow_private
+        proxy, rotate = settings.proxy, settings.proxy_rotate_url
+        self._proxy = Proxy(proxy.get_secret_value()) if proxy else None
+        self._rotator = (
+            Rotator(rotate.get_secret_value(), settings, control) if rotate and control else None
+        )
+        self._sessions: dict[object, aiohttp.ClientSession] = {}  # by the proxy's epoch
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        self._session = self._session or self._open()
         host = request.url.netloc.decode()
+        if self._proxy and not self._allow_private:
+            await check_name(request.url.raw_host.decode(), self._silence)
+        session = await self._session()
         try:
-            answer = await self._session.request(
+            answer = await session.request(
                 request.method,
                 URL(str(request.url), encoded=True),
                 headers=request.headers.multi_items(),
                 allow_redirects=False,
-                ssl=self._tls if request.url.scheme == "https" else True,
+                ssl=self._tls if self._proxy or request.url.scheme == "https" else True,
+                proxy=self._proxy.url if self._proxy else None,
             )
         except NETWORK_ERRORS as error:
-            raise network_failure(host, error, self._silence) from error
+            if self._proxy and isinstance(error, aiohttp.ClientProxyConnectionError):
+                raise self._proxy.outage(error.os_error) from None
+            # aiohttp's own text would quote the proxy's password.
+            raise network_failure(host, error, self._silence) from None
         body = _Body(answer, host, self._silence)
-        return httpx.Response(
+        response = httpx.Response(
             answer.status, headers=answer.raw_headers, stream=body, request=request
         )
+        if self._proxy and answer.status == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
+            answer.release()
+            raise proxy_failure(host, answer.status)
+        if self._rotator and answer.status in BLOCKING:
+            answer.release()
+            await self._rotator.rotate()
+            # From a new address even a 403 may pass.
+            raise status_failure(str(request.url), response, passing=True)
+        return response
 
     async def aclose(self) -> None:
-        if self._session:
-            await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
+
+    async def _session(self) -> aiohttp.ClientSession:
+        """A new one after each rotation. Earlier ones get time to finish their requests."""
+        epoch = await self._rotator.epoch() if self._rotator else None
+        if epoch not in self._sessions:
+            self._sessions[epoch] = self._open()
+            if len(self._sessions) > _SESSIONS_KEPT:
+                await self._sessions.pop(next(iter(self._sessions))).close()
+        return self._sessions[epoch]
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
@@ -53,7 +86,8 @@ class Transport(httpx.AsyncBaseTransport):
         connector = aiohttp.TCPConnector(
             limit=0,  # the pacer's job
             keepalive_timeout=_KEEP_ALIVE,
-            socket_factory=None if self._allow_private else public_socket,
+            # The proxy is the operator's own, and may well be private.
+            socket_factory=None if self._allow_private or self._proxy else public_socket,
         )
         return aiohttp.ClientSession(
             connector=connector,
