@@ -242,6 +242,7 @@ class DeadLetter(Event):
     timestamp: AwareDatetime = Field(default_factory=now)
     site: str | None = Field(default=None, description="The profile that the job asked for.")
     sitemap_url: str | None = None
+    requested_at: AwareDatetime | None = Field(default=None, description="Of the job.")
     origin: Origin
 
     @property

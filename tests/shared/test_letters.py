@@ -42,11 +42,13 @@ async def test_a_tombstone_closes_a_letter_until_the_next(mill):
     await mill.bus.publish("test", [letter("a"), letter("b'\"ộ"), letter("a", "parser")])
     await mill.log.append([tombstone("fetcher.dlq", "a"), tombstone("fetcher.dlq", "unknown")])
     await mill.letters.sync()
-    assert mill.letters.open_among("fetcher", ["a", "b'\"ộ", "c"]) == ["b'\"ộ"]
-    assert mill.letters.open_among("parser", ["a", "b'\"ộ"]) == ["a"]
+    assert [letter.key for letter in mill.letters.open_among("fetcher", ["a", "b'\"ộ", "c"])] == [
+        "b'\"ộ"
+    ]
+    assert [letter.key for letter in mill.letters.open_among("parser", ["a", "b'\"ộ"])] == ["a"]
     await mill.bus.publish("test", [letter("a")])
     await mill.letters.sync(["fetcher"])
-    assert mill.letters.open_among("fetcher", ["a"]) == ["a"]
+    assert [letter.key for letter in mill.letters.open_among("fetcher", ["a"])] == ["a"]
 
 
 async def test_an_entry_leaves_the_original_record_on_the_log(mill):

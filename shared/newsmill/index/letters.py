@@ -50,12 +50,12 @@ class LetterIndex(Index[DeadLetter]):
         query = "SELECT count(*) FROM letters WHERE topic = ?"
         return int(self._query(query, topics.dlq_topic(stage))[0][0])
 
-    def open_among(self, stage: str, keys: Collection[str]) -> list[str]:
+    def open_among(self, stage: str, keys: Collection[str]) -> list[DeadLetter]:
         query = (
-            "SELECT key FROM letters WHERE topic = ? AND key IN (SELECT value FROM json_each(?))"
+            "SELECT letter FROM letters WHERE topic = ? AND key IN (SELECT value FROM json_each(?))"
         )
         rows = self._query(query, topics.dlq_topic(stage), to_json(list(keys)).decode())
-        return [key for (key,) in rows]
+        return [DeadLetter.model_validate_json(letter) for (letter,) in rows]
 
     def __iter__(self) -> Iterator[OpenLetter]:
         """The letters open now. One that is written meanwhile is left out."""

@@ -79,6 +79,7 @@ def dead_letter(stage: str, record: Record, event: UrlEvent | None, failure: Fai
         attempts=number(record, ATTEMPTS) + 1,
         site=job.site if job else None,
         sitemap_url=job.sitemap_url if job else None,
+        requested_at=job.requested_at if job else None,
         origin=origin_of(record),
     )
 

@@ -12,10 +12,10 @@ from functools import partial
 from typing import Any
 
 from newsmill import topics
-from newsmill.bus import tombstone
 from newsmill.log import Batch, Claim, Message, Record
 from newsmill.mill import Mill
 from newsmill.runtime import envelope
+from newsmill.runtime.closing import close_letters
 from newsmill.runtime.offsets import OffsetTracker
 from newsmill.runtime.stage import Stage
 from newsmill.runtime.tasks import any_of, unless
@@ -78,7 +78,7 @@ class Runner:
         # 2. Events, retries and dead letters. From here on the work is safe on the log.
         await patiently(partial(log.append, [m for m in messages if m.topic not in _WRITTEN_FIRST]))
         # 3. Close the dead letters that these successes made obsolete.
-        await patiently(partial(self._close_letters, outcomes))
+        await patiently(partial(close_letters, self._mill, self._stage.name, outcomes))
         # 4. Only now are the records finished. Commit up to the first one that is not.
         for outcome in outcomes:
             self._offsets.finish(outcome.record)
@@ -146,24 +146,6 @@ class Runner:
     async def _amendments(self, written: Sequence[Message]) -> list[Message]:
         events = await self._stage.amend(written)
         return [await self._mill.bus.encode(self._stage.name, event) for event in events]
-
-    async def _close_letters(self, outcomes: Sequence[Outcome]) -> None:
-        latest = {
-            (o.url, envelope.origin_topic(o.record)): o.kind
-            for o in outcomes
-            if o.url and o.kind != "retried"
-        }
-        succeeded = [subject for subject, kind in latest.items() if kind != "dead"]
-        if not succeeded:
-            return
-        name, letters = self._stage.name, self._mill.letters
-        await letters.sync([name])
-        obsolete = letters.open_among(name, [url for url, _ in succeeded])
-        if obsolete and len(topics.INPUTS[name]) > 1:  # success on one input mends no other's
-            origins = {e.key: e.origin.topic for e, *_ in letters if e.stage == name}
-            obsolete = [url for url, topic in succeeded if origins.get(url) == topic]
-        if obsolete:
-            await self._mill.log.append([tombstone(topics.dlq_topic(name), u) for u in obsolete])
 
 
 async def _finish_or_cancel(tasks: Sequence[asyncio.Task[None]], grace: float) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from newsmill import topics
 from newsmill.bus import Bus
 from newsmill.errors import Deferred, Failure, Permanent, Skip, Transient, Unavailable, UsageError
-from newsmill.events import Event, UrlEvent
+from newsmill.events import Event, Job, UrlEvent, job_of
 from newsmill.log import Message, Record
 from newsmill.runtime import envelope
 from newsmill.runtime.stage import Result, Stage
@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
     """What must be on the log before a record counts as finished."""
 
     record: Record
-    url: str | None
+    job: Job | None  # None if the record could not be read
     kind: Kind
     messages: list[Message]
 
@@ -69,12 +69,12 @@ class Triage:
 
     async def _outcome(self, record: Record, event: UrlEvent, result: Result) -> Outcome:
         if not isinstance(result, Exception):
-            return Outcome(record, event.key, "ok", await self._encode(result))
+            return Outcome(record, job_of(event), "ok", await self._encode(result))
         if isinstance(result, Skip):
             reason = _tidy(str(result))
             self._log(logging.INFO, "skipped", event, reason=reason)
             state = event.state("skipped", self._stage.name, reason=reason)
-            return Outcome(record, event.key, "skipped", await self._encode([state]))
+            return Outcome(record, job_of(event), "skipped", await self._encode([state]))
         failure = _failure(result)
         spent = envelope.number(record, envelope.ATTEMPTS)
         if isinstance(failure, Deferred):
@@ -92,7 +92,7 @@ class Triage:
             ours = await self._bus.encode(self._stage.name, event)
             origin = origin.model_copy(update={"value": ours.value, "headers": ours.headers})
         message = envelope.retry(self._stage.name, event.key, origin, attempts, time.time(), delay)
-        return Outcome(record, event.key, "retried", [message])
+        return Outcome(record, job_of(event), "retried", [message])
 
     async def _dead(
         self, record: Record, event: UrlEvent | None, failure: Failure, last_words: Sequence[Event]
@@ -105,7 +105,8 @@ class Triage:
             error_type=letter.error_type,
             reason=letter.message,
         )
-        return Outcome(record, letter.url, "dead", await self._encode([*last_words, letter]))
+        messages = await self._encode([*last_words, letter])
+        return Outcome(record, job_of(event) if event else None, "dead", messages)
 
     async def _encode(self, events: Sequence[Event]) -> list[Message]:
         return [await self._bus.encode(self._stage.name, event) for event in events]

@@ -212,6 +212,14 @@ async def test_of_two_outcomes_in_one_checkpoint_the_later_decides(mill, order, 
     assert len(await open_letters(mill)) == count
 
 
+async def test_the_success_of_an_earlier_request_closes_no_letter(mill):
+    stage = Scripted({url("a"): [NOT_FOUND]})
+    for day in ("2025-01-02", "2025-01-01"):
+        await mill.bus.publish("test", [Job(url=url("a"), requested_at=f"{day}T00:00Z")])
+        await drain(mill, stage)
+    assert len(await open_letters(mill)) == 1
+
+
 async def test_a_success_closes_a_letter_that_another_replica_has_just_written(mill):
     async with running(StageService(Scripted(), mill)):
         await add_jobs(mill, "a")

@@ -10,6 +10,7 @@ from newsmill import topics
 from newsmill.errors import Unavailable
 from newsmill.log import Batch, Partition, Record
 from newsmill.runtime import runner
+from newsmill.runtime.closing import close_letters
 from newsmill.runtime.offsets import OffsetTracker
 from newsmill.runtime.runner import Runner
 from tests.shared.runtime.simulation import BrokenPromise, Crash, Simulation
@@ -94,12 +95,12 @@ def written_last(*late):
 
 
 def closing_letters_last():
-    checkpoint, close_letters = Runner._checkpoint, Runner._close_letters
+    checkpoint = Runner._checkpoint
 
     async def broken(self, outcomes):
-        self._close_letters = lambda _: close_letters(self, [])
-        await checkpoint(self, outcomes)
-        await close_letters(self, outcomes)
+        # With no job, an outcome closes nothing.
+        await checkpoint(self, [outcome._replace(job=None) for outcome in outcomes])
+        await close_letters(self._mill, self._stage.name, outcomes)
 
     return broken
 
