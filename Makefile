@@ -17,7 +17,7 @@ demo: install  ## Ingest an invented newspaper on this machine
 install: $(VENV)/.core  ## Install the command as .venv/bin/newsmill
 
 test: $(VENV)/.dev  ## Run the tests
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 cluster: $(VENV)/.dev  ## Run a broker, PostgreSQL and S3 on this machine until Ctrl-C
 	@$(BIN)/python -m tools.servers

@@ -15,4 +15,7 @@ write_caching_default: "false"
 # would take 32 MiB of disk at once.
 segment_fallocation_step: 1048576
 
+# A group that has lost its place reads its topics again, and the fetcher's would fetch them again.
+group_offset_retention_sec: null
+
 enable_metrics_reporter: false
