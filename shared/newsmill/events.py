@@ -35,6 +35,8 @@ class Version(Model):
 
     fetched_at: AwareDatetime
     replay: int = Field(default=0, description="Stamp of the replay that parsed the page, or 0.")
+    # Not part of the order: such a replay also reads older parses, which must stay older.
+    rerun: int = Field(default=0, description="Stamp of the replay of a later stage, or 0.")
 
     @property
     def order(self) -> tuple[int, int]:
@@ -104,6 +106,12 @@ class PageEvent(UrlEvent):
     @property
     def key(self) -> str:
         return self.job.url
+
+    def received(self, written_at: datetime, replay: int) -> Self:
+        if not replay:
+            return self
+        version = self.version.model_copy(update={"rerun": replay})
+        return self.model_copy(update={"version": version})
 
     def state(self, status: Status, stage: str, **details: object) -> "UrlState":
         return self.job.state(status, stage, version=self.version, **details)

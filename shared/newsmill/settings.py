@@ -85,6 +85,12 @@ class Settings(BaseSettings):
     """Leave out URLs that are under way or finished."""
     media: bool = True
     """Download pictures and video."""
+    use_playwright: bool = False
+    """Watch pages with video in Chromium, to find their streams. Needs the `browser` extra."""
+    playwright_timeout: Seconds = 30
+    """Seconds that a page may take in the browser."""
+    chromium: LocalPath | None = None
+    """The browser's program. Default: Chromium or Chrome on `PATH`, else Playwright's own."""
     allow_private: bool = False
     """Allow requests to private, loopback and link-local addresses."""
 

@@ -25,7 +25,7 @@ def urls_of(event: Resolved) -> set[str]:
 
 
 def cause_of(event: PageEvent) -> Cause:
-    return "replay" if event.version.replay else "update"
+    return "replay" if event.version.replay or event.version.rerun else "update"
 
 
 def draft(event: Resolved, urls: Iterable[str], article_id: UUID, now: datetime) -> Article:
@@ -35,7 +35,7 @@ def draft(event: Resolved, urls: Iterable[str], article_id: UUID, now: datetime)
         **vars(event.article) | {"url": normalise_url(event.article.url)},
         id=article_id,
         revision=1,
-        cause="replay" if version.replay else "new",  # an old page is no breaking news
+        cause="replay" if cause_of(event) == "replay" else "new",  # an old page is no breaking news
         source=job.source,
         captured_at=version.fetched_at,
         replay=version.replay,
@@ -61,7 +61,7 @@ def merge(accounts: Sequence[Article]) -> Article:
     changes = {name: getattr(best, name) for name in _CAPTURE}
     article = first.model_copy(update=changes | {"source": best.source or first.source})
     files = [item for account in accounts for item in _stored_media(account)]
-    return with_names_of(_with_files(article, files), accounts)
+    return with_names_of(_with_streams(_with_files(article, files), accounts), accounts)
 
 
 def with_names_of(article: Article, others: Iterable[Article]) -> Article:
@@ -104,12 +104,28 @@ def _worth(article: Article) -> tuple[bool, bool, datetime, int]:
 
 
 def _as_read(article: Article) -> bytes:
+    # A stream's address is often signed anew for each visit. Only having one is a change.
+    if any(video.stream_url for video in article.videos):
+        videos = [v.model_copy(update={"stream_url": v.stream_url and "…"}) for v in article.videos]
+        article = article.model_copy(update={"videos": videos})
     # As JSON, because Python calls two dates equal that differ in their offset.
     return article.__pydantic_serializer__.to_json(article, exclude=_BOOKKEEPING)
 
 
 def _stored_media(article: Article) -> list[Media]:
     return [item for item in article.images + article.videos if item.path]
+
+
+def _with_streams(article: Article, accounts: Sequence[Article]) -> Article:
+    """A video without a stream keeps the one found earlier: a replayed parse looks for none."""
+    known = {v.source_url: v.stream_url for a in accounts for v in a.videos if v.stream_url}
+    if not known:
+        return article
+    videos = [
+        video.model_copy(update={"stream_url": video.stream_url or known.get(video.source_url)})
+        for video in article.videos
+    ]
+    return article.model_copy(update={"videos": videos})
 
 
 def _with_files(article: Article, files: Sequence[Media | StoredFile]) -> Article:

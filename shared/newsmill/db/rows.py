@@ -14,7 +14,7 @@ from newsmill.db.dialects import JsonRows
 
 Values = dict[str, Any]
 
-_MEDIA_FIELDS = ("sequence", "source_url", "caption", "path", "sha256", "bytes")
+_MEDIA_FIELDS = ("sequence", "source_url", "stream_url", "caption", "path", "sha256", "bytes")
 _MEDIA_COLUMNS = ("sequence_number", *_MEDIA_FIELDS[1:])
 _PLAIN = [c.name for c in tables.articles.columns if c.name in Article.model_fields]
 
@@ -85,6 +85,7 @@ def _media_row(article: Article, item: Media) -> Values:
         "article_id": article.id,
         "sequence_number": item.sequence,
         "source_url": item.source_url,
+        "stream_url": item.stream_url,
         "caption": item.caption,
         "path": item.path,
         "sha256": item.sha256,

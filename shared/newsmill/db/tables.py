@@ -67,6 +67,7 @@ def _media_table(kind: str) -> Table:
         _article_id(),
         Column("sequence_number", Integer, nullable=False),
         Column("source_url", Text, nullable=False),
+        Column("stream_url", Text),
         Column("caption", Text),
         Column(f"{kind}_path", Text, key="path"),  # null until stored, like the next two
         Column("sha256", Text),

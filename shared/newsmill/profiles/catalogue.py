@@ -36,6 +36,10 @@ class Profiles:
             host = host.partition(".")[2]
         return self._by_host.get(host)
 
+    def for_job(self, url: str, site: str | None) -> Profile | None:
+        """Like `for_url`, but an unknown name gives none. It is the parser that reports it."""
+        return self._by_name.get(site) if site else self.for_url(url)
+
     def site_of(self, url: str, site: str | None = None) -> str:
         """The name under which a URL is counted and filtered."""
         profile = self.for_url(url, site)

@@ -117,6 +117,14 @@ class VideoRule(_Table):
     caption: Css | None = None
 
 
+class ManifestRule(_Table):
+    """A JSON file beside a video that names its playlist, under the first of `keys` that it has."""
+
+    pattern: re.Pattern[str] = re.compile(r"\.mp4$")  # of the video's path
+    suffix: Annotated[str, Field(pattern=r"^[\w./-]+$")]
+    keys: Annotated[tuple[str, ...], _ONE_OR_MANY, Field(min_length=1)]
+
+
 class Profile(_Table):
     """One site's rules. `name` is the name of its file."""
 
@@ -125,11 +133,14 @@ class Profile(_Table):
     hosts: Annotated[tuple[Host, ...], _ONE_OR_MANY]
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
     date_formats: Annotated[tuple[DateFormat, ...], _ONE_OR_MANY] = ()
+    render: bool = Field(default=False, strict=True)
     drop: Selectors = ()
     fields: FieldRules = Field(default_factory=FieldRules)
     body: BodyRule = Field(default_factory=BodyRule)
     images: ImageRule = Field(default_factory=ImageRule)
     videos: Annotated[tuple[VideoRule, ...], _ONE_OR_MANY] = ()
+    manifest: ManifestRule | None = None
+    advert_streams: Annotated[tuple[re.Pattern[str], ...], _ONE_OR_MANY] = ()
 
     @property
     def zone(self) -> tzinfo:

@@ -94,6 +94,7 @@ def _create_media(kind: str) -> None:
         sa.Column("article_id", ID, nullable=False),
         sa.Column("sequence_number", sa.Integer, nullable=False),
         sa.Column("source_url", sa.Text, nullable=False),
+        sa.Column("stream_url", sa.Text),
         sa.Column("caption", sa.Text),
         sa.Column(f"{kind}_path", sa.Text),
         sa.Column("sha256", sa.Text),
