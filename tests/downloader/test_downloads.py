@@ -97,7 +97,7 @@ async def test_the_files_of_an_article_are_requested_side_by_side(mill, paper, d
         ("/b?status=404", Permanent, "http_404"),
         ("/b?fault=html", Permanent, "wrong_type"),
         ("/empty", Permanent, "empty_file"),
-        ("/playlist", Permanent, "hls_unsupported"),
+        ("/playlist", Permanent, "wrong_type"),
         ("/large", Permanent, "too_large"),
         ("/b?status=503", Transient, "http_503"),
         ("/b?fault=drip", Transient, "too_slow"),

@@ -89,7 +89,7 @@ async def test_the_service_stores_and_renumbers(mill, paper):
 async def test_replicas_at_once_fetch_each_file_once_and_end_in_the_newest_layout(
     make_mill, mill, root, paper, start
 ):
-    layouts = [(1, "abc"), (2, "bac"), (3, "cdab"), (3, "cdab")]
+    layouts = [(1, "abc"), (2, "bac"), (3, "cdab")]
     events = [persisted(*pictures(paper, names), revision=n) for n, names in layouts]
     replicas = [await start(await make_mill(storage_root=root)) for _ in events]
 

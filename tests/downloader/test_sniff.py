@@ -56,7 +56,8 @@ def test_the_suffix_comes_from_the_content(kind, suffix, head):
         ("image", "wrong_type", "application/octet-stream", bytes(100)),
         ("image", "wrong_type", "video/mp4, not a picture", clip("a")),
         ("video", "wrong_type", "image/png, not a video", PNG),
-        ("video", "hls_unsupported", "HLS playlist", b"\xef\xbb\xbf#EXTM3U\n#EXTINF:2,\n0.ts\n"),
+        ("image", "wrong_type", "mpegurl", b"\xef\xbb\xbf#EXTM3U\n#EXTINF:2,\n0.ts\n"),
+        ("video", "dash_stream", "DASH manifest", b'<?xml version="1.0"?>\n<MPD type="static">'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

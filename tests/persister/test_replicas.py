@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from newsmill import topics
+from newsmill.articles import Article
 from newsmill.db import store
 from newsmill.events import ArticleChanged, Tombstone
 from newsmill_persister.rebuild import rebuild
@@ -50,6 +51,8 @@ async def overtaken_by(rival, mill, other, *, crash=False):
 
 async def assert_the_log_restores(mill, empty):
     await mill.log.compact(older_than=-1)
+    kept = await events_on(mill, topics.ARTICLES, Article)  # a rebuild reads `persisted` too
+    assert sorted(kept, key=lambda article: article.id) == await stored(mill)
     await rebuild(empty)
     assert await rows(empty) == await rows(mill)
 

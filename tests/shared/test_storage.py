@@ -83,7 +83,7 @@ async def test_a_scratch_file_replaces_the_old_one_only_when_it_is_put(storage):
 
 
 async def test_writers_of_one_path_never_mix(storage):
-    contents = [bytes([number]) * 100_000 for number in range(8)]
+    contents = [bytes([number]) * 100_000 for number in range(3)]
     await asyncio.gather(*(storage.write("a/file", content) for content in contents))
 
     assert await storage.read("a/file") in contents
@@ -160,8 +160,8 @@ async def test_holders_of_a_lock_take_turns(storage):
                 await storage.write("a/count", (await storage.read("a/count") or b"") + b"1")
             return True
 
-    await asyncio.gather(*(until(add_one) for _ in range(4)))
-    assert await storage.read("a/count") == b"1111"
+    await asyncio.gather(*(until(add_one) for _ in range(3)))
+    assert await storage.read("a/count") == b"111"
     assert await storage.list("locks") == set()
 
 

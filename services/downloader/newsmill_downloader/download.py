@@ -2,24 +2,22 @@
 
 import asyncio
 import hashlib
-import os
 import string
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from newsmill.errors import Transient
 from newsmill.http import Client
 from newsmill.settings import Settings
 from newsmill.storage import Digest, Storage, disk_errors
-from newsmill_downloader.layout import Kind, Slot
-from newsmill_downloader.sniff import HEAD_BYTES, suffix_of
-
-# Bytes a second. A trickle is never silent, and would hold its worker for days.
-_SLOWEST = 1024
+from newsmill_downloader.body import Chunks, brisk, peek, write_at
+from newsmill_downloader.hls.playlist import read_playlist
+from newsmill_downloader.hls.source import Source
+from newsmill_downloader.hls.streams import Streams
+from newsmill_downloader.layout import Slot
+from newsmill_downloader.sniff import is_playlist, suffix_of
 
 
 class Download(NamedTuple):
@@ -32,36 +30,42 @@ class Downloads:
     def __init__(self, settings: Settings, storage: Storage) -> None:
         self._settings, self._storage = settings, storage
         self._client = Client(settings, rate=settings.media_rate, silence=settings.asset_timeout)
+        self._streams = Streams(settings, storage)
 
     async def close(self) -> None:
+        self._streams.close()
         await self._client.close()
 
     @asynccontextmanager
     async def fetch(self, slot: Slot, article_url: str) -> AsyncIterator[Download]:
         """The block counts as part of the request, so `max_workers` bounds scratch files too."""
         headers = {"Accept": "*/*", "Referer": quote(article_url, safe=string.punctuation)}
-        async with self._client.get(slot.source_url, headers=headers) as reply:
-            with self._storage.scratch() as scratch:
-                chunks = reply.chunks(self._settings.max_asset_bytes)
-                yield await self._receive(chunks, slot.kind, scratch)
+        async with self._client.get(slot.address, headers=headers) as reply:
+            chunks = reply.chunks(self._settings.max_asset_bytes)
+            head, body = await peek(brisk(chunks, self._settings.asset_timeout))
+            if not (slot.kind == "video" and is_playlist(head)):
+                suffix = suffix_of(head, slot.kind)
+                with self._storage.scratch() as scratch:
+                    yield Download(scratch, suffix, await _receive(body, scratch))
+                return
+            playlist = await read_playlist(reply.url, body)
 
-    async def _receive(self, chunks: AsyncIterator[bytes], kind: Kind, scratch: Path) -> Download:
-        head, suffix, sha256, size = b"", None, hashlib.sha256(), 0
-        grace_ends = time.monotonic() + self._settings.asset_timeout
-        async for chunk in chunks:
-            head += chunk[: HEAD_BYTES - len(head)]
-            if not suffix and len(head) == HEAD_BYTES:
-                suffix = suffix_of(head, kind)  # refuses the wrong thing before the rest comes
-            sha256.update(chunk)
-            size += len(chunk)
-            if time.monotonic() > grace_ends + size / _SLOWEST:
-                raise Transient("too_slow", f"the server sends under {_SLOWEST:,} bytes a second")
+        source = Source(self._client, headers, self._settings)
+        async with self._streams.as_mp4((article_url, slot.source_url), playlist, source) as mp4:
             with disk_errors():
-                await asyncio.to_thread(_append, scratch, chunk)
-        return Download(scratch, suffix or suffix_of(head, kind), Digest(sha256.hexdigest(), size))
+                digest = await asyncio.to_thread(_digest, mp4)
+            yield Download(mp4, ".mp4", digest)
 
 
-def _append(scratch: Path, chunk: bytes) -> None:
-    with scratch.open("r+b") as file:  # "ab" would make the file anew after a cancellation
-        file.seek(0, os.SEEK_END)
-        file.write(chunk)
+async def _receive(body: Chunks, scratch: Path) -> Digest:
+    sha256, size = hashlib.sha256(), 0
+    async for chunk in body:
+        await write_at(scratch, size, chunk)
+        sha256.update(chunk)
+        size += len(chunk)
+    return Digest(sha256.hexdigest(), size)
+
+
+def _digest(path: Path) -> Digest:
+    with path.open("rb") as file:
+        return Digest(hashlib.file_digest(file, "sha256").hexdigest(), file.tell())

@@ -1,5 +1,6 @@
 """Which files an article should have, and under which names."""
 
+import re
 from collections import Counter
 from typing import Literal, Self
 from uuid import UUID
@@ -11,6 +12,8 @@ from newsmill.errors import Permanent
 
 Kind = Literal["image", "video"]
 
+_NO_SCHEME = re.compile(r"//|[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?/")
+
 
 class Slot(Model):
     """The place of one file. Its extension is not known until its content is."""
@@ -18,6 +21,13 @@ class Slot(Model):
     source_url: str
     kind: Kind
     sequence: int
+    stream_url: str | None = None
+
+    @property
+    def address(self) -> str:
+        """Where to download it. The file is known by `source_url` all the same."""
+        url = (self.stream_url or self.source_url).strip()
+        return f"https://{url.removeprefix('//')}" if _NO_SCHEME.match(url) else url
 
     @property
     def name(self) -> str:
@@ -38,7 +48,12 @@ class Layout(Model):
     def of(cls, article: Article) -> Self:
         kinds: dict[Kind, list[Media]] = {"image": article.images, "video": article.videos}
         listed = [
-            Slot(source_url=media.source_url, kind=kind, sequence=media.sequence)
+            Slot(
+                source_url=media.source_url,
+                kind=kind,
+                sequence=media.sequence,
+                stream_url=media.stream_url,
+            )
             for kind, medias in kinds.items()
             for media in medias
             if media.source_url.lstrip()[:5].lower() != "data:"

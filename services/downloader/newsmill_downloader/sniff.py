@@ -15,6 +15,7 @@ _SVG = re.compile(
     rb"(?:\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE\s+svg[^>\[]*(?:\[.*?\]\s*)?>)*+<(?:\w+:)?svg[\s>]",
     re.DOTALL,
 )
+_DASH = re.compile(rb"<(?:\w+:)?MPD[\s>]")
 _HTML = re.compile(rb"<(?:!doctype html|html|head|body|script|title|h1)\b", re.IGNORECASE)
 
 
@@ -27,20 +28,38 @@ def suffix_of(head: bytes, kind: Kind) -> str:
     """The suffix for a file that begins like this. Raises `Permanent` if it is not of this kind."""
     if not head:
         raise Permanent("empty_file", "the answer is empty")
-    # Some signatures are plain letters, and "GIF not found" is no picture.
-    found = _binary_type(head) if _BINARY.search(head) else _text_type(head)
+    found = _type_of(head)
     if found.mime.startswith(f"{kind}/"):
         return f".{found.extension}"
-    if found.extension == "m3u8":
-        raise Permanent("hls_unsupported", "the answer is an HLS playlist, not a video file")
+    if kind == "video" and found.extension == "mpd":
+        raise Permanent("dash_stream", "the answer is a DASH manifest; only HLS streams are stored")
     expected = "a picture" if kind == "image" else "a video"
     raise Permanent("wrong_type", f"the content is {found.mime}, not {expected}")
 
 
+def mime_of(content: bytes) -> str:
+    return _type_of(content[:HEAD_BYTES]).mime
+
+
+def is_playlist(content: bytes) -> bool:
+    return _text(content).startswith(b"#EXTM3U")
+
+
+def _type_of(head: bytes) -> _Type:
+    # Some signatures are plain letters, and "GIF not found" is no picture.
+    return _binary_type(head) if _BINARY.search(head) else _text_type(head)
+
+
+def _text(content: bytes) -> bytes:
+    return content.removeprefix(b"\xef\xbb\xbf").lstrip()
+
+
 def _text_type(head: bytes) -> _Type:
-    text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if text.startswith(b"#EXTM3U"):
+    text = _text(head)
+    if is_playlist(text):
         return _Type("application/vnd.apple.mpegurl", "m3u8")
+    if _DASH.search(text):
+        return _Type("application/dash+xml", "mpd")
     if _SVG.match(text):
         return _Type("image/svg+xml", "svg")
     return _Type("text/html", "html") if _HTML.search(text) else _Type("text/plain", "txt")
