@@ -1,71 +1,221 @@
 """The client that every service uses."""
 
 import asyncio
+import sys
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
+from functools import lru_cache
+
+import httpx
+
+import httpx
 
 from newsmill.control import Control
-from newsmill.errors import Transient
+from newsmill.errors import Failure, Transient
+from newsmill.http import robots
 from newsmill.http.agents import user_agents
 from newsmill.http.failures import status_failure
+from newsmill.http.hosts import Host, is_outage
+from newsmill.http.outages import Outages
 from newsmill.http.pacing import Pacer
 from newsmill.http.redirects import Chain
 from newsmill.http.reply import NOT_MODIFIED, Reply
 from newsmill.http.transport import Transport
 from newsmill.packing import PACKINGS
+from newsmill.profiles import Profiles
 from newsmill.settings import Settings
+from newsmill.share import Share
 from newsmill.urls import host_of
 
 _ACCEPTED = ", ".join(PACKINGS)
 _CONDITIONS = ("If-None-Match", "If-Modified-Since")
+_HOSTS_KEPT = 10_000
 
 
 class Client:
     """Starts `rate` requests a second on each host (0: any number), `max_workers` at once in all.
 
-    It gives up on a server that says nothing for `silence` seconds.
+    It gives up on a server that says nothing for `silence` seconds. It obeys robots.txt, the
+    `[fetch]` tables of `profiles`, and the holds that it shares with others through `control`.
+    The client for `pages` also keeps to Crawl-delay, and decides when a host is down.
     """
 
     def __init__(
-        self, settings: Settings, *, rate: float, silence: float, control: Control | None = None
+        self,
+        settings: Settings,
+        *,
+        rate: float,
+        silence: float,
+        control: Control | None = None,
+        profiles: Profiles | None = None,
+        pages: bool = False,
     ) -> None:
+        self._settings, self._rate, self._pages = settings, rate, pages
+        self._profiles = profiles or Profiles.load(settings.sites_dir)
         self._agents = user_agents(settings)
-        self._pacer = Pacer(settings.max_workers, rate)
+        self._host = lru_cache(_HOSTS_KEPT)(self._new_host)
+        self._pacer = Pacer(
+            settings.max_workers, settings.host_connections, lambda name: self._host(name).interval
+        )
+        self._robots = robots.Robots(self._read_opening)
+        self._outages = Outages(control, self._probe, settings.host_outage_limit, judge=pages)
         # Used without httpx.AsyncClient, which would share one cookie jar among all pages.
         self._transport = Transport(settings, silence, control)
 
+    def keep_to(self, share: Share) -> None:
+        """Use only this part of each host's rate and connections."""
+        self._pacer.share = share
+
     @asynccontextmanager
     async def get(
-        self, url: str, headers: Mapping[str, str] | None = None, deadline: float | None = None
+        self,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        deadline: float | None = None,
+        *,
+        live: bool = False,
     ) -> AsyncIterator[Reply]:
         """Follow redirects to a 2xx answer, or raise `Transient` or `Permanent`.
 
         `headers` go to every host on the way. If they set a condition, 304 is an answer too.
-        `deadline` is the seconds that all the requests
-        and the block may take, not counting waits for a turn. The block holds a slot, so leave
-        it before waiting for another request.
+        `deadline` is the seconds that all the requests and the block may take, not counting waits
+        for a turn. A `live` request goes before others that wait for its host. The block holds a
+        slot, so leave it before waiting for another request.
         """
         ours = {name.title(): value for name, value in (headers or {}).items()}
-        usual = {"User-Agent": next(self._agents), "Accept-Encoding": _ACCEPTED}
         conditional = not ours.keys().isdisjoint(_CONDITIONS)
-        chain, clock = Chain(url, usual | ours), _Deadline(deadline)
+        chain = self._chain(url, ours)
+        clock = self._clock(chain, deadline)
         while True:
-            host = host_of(chain.url)
-            async with (
-                self._pacer.turn(host),
-                clock.running(host),
-                aclosing(await self._transport.handle_async_request(chain.request)) as response,
-            ):
-                if response.is_success or (conditional and response.status_code == NOT_MODIFIED):
-                    yield Reply(chain.url, response)
-                    return
-                if not response.has_redirect_location:
-                    raise status_failure(chain.url, response)
-                chain.follow(response)
+            host, target = self._host(host_of(chain.url)), chain.url
+            await self._outages.admit(host)
+            started = time.monotonic()
+            try:
+                await self._ask_robots(host, chain)
+                async with self._pacer.turn(host.name, live=live):
+                    if self._outages.bars(host):  # since this request began to wait
+                        continue
+                    started = time.monotonic()
+                    async with (
+                        clock.running(host.name),
+                        aclosing(await self._send(host, chain)) as response,
+                    ):
+                        unchanged = conditional and response.status_code == NOT_MODIFIED
+                        if response.is_success or unchanged:
+                            yield Reply(target, response)
+                            host.witness = target
+                            host.answered()
+                            return
+                        _follow(chain, response)
+            except Failure as failure:
+                self._note(host, target, failure, started)
+                raise
+
+    @asynccontextmanager
+    async def hop(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes, deadline: float
+    ) -> AsyncIterator[Reply]:
+        """One request and its answer, whatever the status: a browser follows redirects itself."""
+        usual = {"User-Agent": next(self._agents), "Accept-Encoding": _ACCEPTED}
+        chain = Chain(url, usual | {name.title(): value for name, value in headers.items()})
+        aimed = chain.request
+        request = httpx.Request(method, aimed.url, headers=aimed.headers, content=body)
+        async with self._send(request, host_of(chain.url), _Deadline(deadline)) as response:
+            yield Reply(chain.url, response)
+
+    @asynccontextmanager
+    async def _send(
+        self, request: httpx.Request, host: str, clock: "_Deadline"
+    ) -> AsyncIterator[httpx.Response]:
+        async with (
+            self._pacer.turn(host),
+            clock.running(host),
+            aclosing(await self._transport.handle_async_request(request)) as response,
+        ):
+            yield response
 
     async def close(self) -> None:
+        await self._outages.close()
         await self._transport.aclose()
+
+    def _new_host(self, name: str) -> Host:
+        rules = self._profiles.fetch_rules(name, self._settings.site)
+        rate = rules.host_rate if self._pages else rules.media_rate
+        return Host(name, rules, self._rate if rate is None else rate)
+
+    def _chain(self, url: str, headers: Mapping[str, str]) -> Chain:
+        usual = {"User-Agent": next(self._agents), "Accept-Encoding": _ACCEPTED}
+        return Chain(url, {**usual, **headers})
+
+    def _clock(self, chain: Chain, seconds: float | None) -> "_Deadline":
+        own = self._host(host_of(chain.url)).rules.page_deadline if self._pages else None
+        return _Deadline(own or seconds)
+
+    def _obeys_robots(self, host: Host) -> bool:
+        return self._settings.robots if host.rules.robots is None else host.rules.robots
+
+    async def _ask_robots(self, host: Host, chain: Chain) -> None:
+        if self._obeys_robots(host):
+            rules = await self._robots.rules(robots.address_for(chain.url))
+            if self._pages:
+                host.crawl_delay = rules.crawl_delay
+            if not rules.allows(str(chain.request.url)):
+                raise robots.Disallowed(chain.url)
+
+    async def _send(self, host: Host, chain: Chain) -> httpx.Response:
+        if host.rules.user_agent:
+            chain.request.headers["User-Agent"] = host.rules.user_agent
+        if self._pages and host.rules.request_timeout:
+            chain.request.extensions["silence"] = host.rules.request_timeout
+        return await self._transport.handle_async_request(chain.request)
+
+    def _note(self, host: Host, url: str, failure: Failure, started: float) -> None:
+        """Learn from a failure how the host is doing."""
+        unread = isinstance(failure, robots.Unreachable)
+        if isinstance(failure, Transient) and (unread or is_outage(failure)):
+            if unread or not host.witness:
+                address = robots.address_for(url)
+                home = address.removesuffix(robots.PATH) + "/"
+                host.witness = address if self._obeys_robots(host) else home
+            host.failed(url, failure, started)
+            self._outages.heed(host, failure)
+        elif not isinstance(failure, robots.Disallowed):  # for which nothing was asked
+            host.answered()
+
+    async def _probe(self, url: str) -> Transient | None:
+        try:
+            await self._read_opening(url)
+        except Failure as failure:
+            is_down = robots.is_unreachable if url.endswith(robots.PATH) else is_outage
+            if isinstance(failure, Transient) and is_down(failure):
+                return failure
+        return None
+
+    async def _read_opening(self, url: str) -> bytes:
+        """For robots.txt and probes, which other requests wait for. Paced, but never barred."""
+        chain, body = self._chain(url, {}), bytearray()
+        clock = self._clock(chain, self._settings.page_deadline)
+        while True:
+            host = self._host(host_of(chain.url))
+            async with (
+                self._pacer.turn(host.name, live=True),
+                clock.running(host.name),
+                aclosing(await self._send(host, chain)) as response,
+            ):
+                if response.is_success:
+                    async for chunk in Reply(chain.url, response).chunks(sys.maxsize):
+                        body += chunk
+                        if len(body) > robots.MAX_BYTES:
+                            break
+                    return bytes(body)
+                _follow(chain, response)
+
+
+def _follow(chain: Chain, response: httpx.Response) -> None:
+    if not response.has_redirect_location:
+        raise status_failure(chain.url, response)
+    chain.follow(response)
 
 
 class _Deadline:

@@ -21,7 +21,7 @@ _SESSIONS_KEPT = 8
 
 
 class Transport(httpx.AsyncBaseTransport):
-    """One request without a body, one answer as served: no redirects, cookies or unpacking."""
+    """One request, one answer as served: no redirects, cookies or unpacking."""
 
     def __init__(self, settings: Settings, silence: float, control: Control | None) -> None:
         self._silence, self._allow_private = silence, settings.allow_private
@@ -33,16 +33,18 @@ class Transport(httpx.AsyncBaseTransport):
         self._sessions: dict[object, aiohttp.ClientSession] = {}  # by the proxy's epoch
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        host = request.url.netloc.decode()
+        host, silence = request.url.netloc.decode(), request.extensions.get("silence", self._silence)
         if self._proxy and not self._allow_private:
-            await check_name(request.url.raw_host.decode(), self._silence)
+            await check_name(request.url.raw_host.decode(), silence)
         session = await self._session()
         try:
             answer = await session.request(
                 request.method,
                 URL(str(request.url), encoded=True),
                 headers=request.headers.multi_items(),
+                data=None if request.method == "GET" else request.content or None,
                 allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(sock_connect=silence, sock_read=silence),
                 ssl=self._tls if self._proxy or request.url.scheme == "https" else True,
                 proxy=self._proxy.url if self._proxy else None,
             )
@@ -50,8 +52,8 @@ class Transport(httpx.AsyncBaseTransport):
             if self._proxy and isinstance(error, aiohttp.ClientProxyConnectionError):
                 raise self._proxy.outage(error.os_error) from None
             # aiohttp's own text would quote the proxy's password.
-            raise network_failure(host, error, self._silence) from None
-        body = _Body(answer, host, self._silence)
+            raise network_failure(host, error, silence) from None
+        body = _Body(answer, host, silence)
         response = httpx.Response(
             answer.status, headers=answer.raw_headers, stream=body, request=request
         )
@@ -91,7 +93,6 @@ class Transport(httpx.AsyncBaseTransport):
         )
         return aiohttp.ClientSession(
             connector=connector,
-            timeout=aiohttp.ClientTimeout(sock_connect=self._silence, sock_read=self._silence),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             trust_env=False,
