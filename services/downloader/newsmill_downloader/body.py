@@ -1,0 +1,49 @@
+"""A body on its way from the network to the disk."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from newsmill.errors import Transient
+from newsmill.storage import disk_errors
+from newsmill_downloader.sniff import HEAD_BYTES
+
+Chunks = AsyncIterator[bytes]
+
+# Bytes a second. A trickle is never silent, and would hold its worker for days.
+_SLOWEST = 1024
+
+
+async def brisk(chunks: Chunks, grace: float) -> Chunks:
+    """The same chunks, for as long as they come fast enough."""
+    grace_ends, size = time.monotonic() + grace, 0
+    async for chunk in chunks:
+        size += len(chunk)
+        if time.monotonic() > grace_ends + size / _SLOWEST:
+            raise Transient("too_slow", f"the server sends under {_SLOWEST:,} bytes a second")
+        yield chunk
+
+
+async def peek(chunks: Chunks) -> tuple[bytes, Chunks]:
+    """The head of a body, to refuse the wrong thing before the rest comes, and the whole body."""
+    start = b""
+    while len(start) < HEAD_BYTES and (chunk := await anext(chunks, None)) is not None:
+        start += chunk
+
+    async def whole() -> Chunks:
+        yield start
+        async for chunk in chunks:
+            yield chunk
+
+    return start[:HEAD_BYTES], whole()
+
+
+async def write_at(scratch: Path, offset: int, chunk: bytes) -> None:
+    def write() -> None:
+        with scratch.open("r+b") as file:  # "ab" would make the file anew after a cancellation
+            file.seek(offset)
+            file.write(chunk)
+
+    with disk_errors():
+        await asyncio.to_thread(write)
