@@ -1,0 +1,165 @@
+"""Score extraction on labelled pages, and compare its cost with trafilatura's.
+
+CORPUS holds `bodies` and `publishers`, each with `truth.jsonl` and `pages/<id>.html.gz`.
+A third of the hosts is held out from tuning, so its pages are only ever reported as a total.
+"""
+
+import argparse
+import gzip
+import runpy
+import sys
+import time
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from newsmill_parser import extract
+
+Record = dict[str, Any]
+Extractor = Callable[[bytes, str], Record]
+
+COLLECTIONS = ("bodies", "publishers")
+COLUMNS = {
+    "body_f1": "body F1", "body_precision": "precision", "body_recall": "recall",
+    "title_accuracy": "title", "date_accuracy": "date", "author_f1": "authors",
+    "image_f1": "images",
+}  # fmt: skip
+PAGE_FIELDS = ("f1", "title", "date", "authors", "images")
+FLOORS = {
+    "bodies": {"body_f1": 0.97},
+    "publishers": {"body_f1": 0.92, "image_f1": 0.5},
+}
+ROUNDS = 5
+
+
+class Sample(NamedTuple):
+    truth: Record
+    html: bytes
+
+
+def split_of(url: str) -> str:
+    host = (urlsplit(url).hostname or "").removeprefix("www.")
+    return "tuning" if int(sha256(host.encode()).hexdigest(), 16) % 3 else "held-out"
+
+
+def newsmill(html: bytes, url: str) -> Record:
+    article = extract(html, url)
+    return {
+        "title": article.title,
+        "content": article.content,
+        "publish_date": article.publish_date and article.publish_date.isoformat(),
+        "authors": article.authors,
+        "images": [image.source_url for image in article.images],
+    }
+
+
+def trafilatura(html: bytes, url: str) -> Record:
+    """Its defaults, with metadata and without comments. Its one picture is the lead image."""
+    from trafilatura import bare_extraction
+
+    found: Any = bare_extraction(html, url=url, with_metadata=True, include_comments=False)
+    if found is None:
+        return {}
+    return {
+        "title": found.title,
+        "content": found.text,
+        "publish_date": found.date,
+        "authors": found.author.split("; ") if found.author else [],
+        "images": [found.image] if found.image else [],
+    }
+
+
+class Scorer:
+    """The corpus's own scoring script."""
+
+    def __init__(self, path: Path) -> None:
+        self._script = runpy.run_path(str(path))
+
+    def samples(self, folder: Path, split: str) -> list[Sample]:
+        return [
+            Sample(truth, gzip.decompress((folder / "pages" / f"{name}.html.gz").read_bytes()))
+            for name, truth in self._script["read_records"](folder / "truth.jsonl").items()
+            if split_of(truth["url"]) == split
+        ]
+
+    def score(self, samples: list[Sample], extractor: Extractor) -> tuple[Record, list[Any]]:
+        """The totals, and each page's scores."""
+        score_page, token = self._script["score_page"], self._script["TOKEN"]
+        pages = [score_page(truth, extractor(html, truth["url"]), token) for truth, html in samples]
+        return self._script["summarise"](pages), pages
+
+
+def cpu_per_page(samples: list[Sample], extractors: list[Extractor]) -> list[float]:
+    """Milliseconds of process time. They take turns page by page, so they share any noise."""
+    spent = [0.0] * len(extractors)
+    for truth, html in samples * ROUNDS:
+        for turn, extractor in enumerate(extractors):
+            start = time.process_time()
+            extractor(html, truth["url"])
+            spent[turn] += time.process_time() - start
+    return [1000 * seconds / ROUNDS / len(samples) for seconds in spent]
+
+
+def print_row(label: str, cells: list[Any]) -> None:
+    shown = (f"{cell:.3f}" if isinstance(cell, float) else cell or "-" for cell in cells)
+    print(f"{label:<34}", *(f"{cell:>9}" for cell in shown))
+
+
+def print_worst(pages: list[Any], count: int) -> None:
+    for field in PAGE_FIELDS:
+        scored = [(score, page.id) for page in pages if (score := getattr(page, field)) is not None]
+        for score, name in sorted(scored)[:count]:
+            if score < 1:
+                print(f"    {field:<8}{score:.3f}  {name}")
+
+
+def read_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.extraction", description=__doc__)
+    parser.add_argument("corpus", type=Path, metavar="CORPUS")
+    parser.add_argument("--scorer", type=Path, required=True, help="path of score_extraction.py")
+    parser.add_argument("--split", choices=("tuning", "held-out", "both"), default="tuning")
+    parser.add_argument("--worst", type=int, default=0, metavar="N", help="tuning pages, by field")
+    parser.add_argument("--peer", action="store_true", help="also run trafilatura, and time both")
+    parser.add_argument("--check", action="store_true", help="exit 1 if tuning is below a floor")
+    arguments = parser.parse_args()
+    truths = (arguments.corpus / name / "truth.jsonl" for name in COLLECTIONS)
+    for path in (arguments.scorer, *truths):
+        if not path.is_file():
+            parser.error(f"{path} is missing")
+    if arguments.check and arguments.split == "held-out":
+        parser.error("the floors are for the tuning hosts")
+    return arguments
+
+
+def main() -> None:
+    arguments = read_arguments()
+    scorer = Scorer(arguments.scorer)
+    extractors: list[Extractor] = [newsmill, trafilatura] if arguments.peer else [newsmill]
+    everything, shortfalls = [], []
+    print_row("", ["pages", *COLUMNS.values()])
+    for split in ("tuning", "held-out") if arguments.split == "both" else (arguments.split,):
+        for collection in COLLECTIONS:
+            samples = scorer.samples(arguments.corpus / collection, split)
+            everything += samples
+            for extractor in extractors:
+                totals, pages = scorer.score(samples, extractor)
+                label = f"{split} {collection} {extractor.__name__}"
+                print_row(label, [len(pages), *map(totals.get, COLUMNS)])
+                if split == "tuning" and extractor is newsmill:
+                    print_worst(pages, arguments.worst)
+                    shortfalls += [
+                        f"{collection}: {COLUMNS[name]} is below {floor}"
+                        for name, floor in FLOORS[collection].items()
+                        if (totals[name] or 0) < floor
+                    ]
+    if arguments.peer:
+        ours, theirs = cpu_per_page(everything, extractors)
+        print(f"CPU a page: {ours:.2f} ms against {theirs:.2f} ms, or 1/{theirs / ours:.1f}")
+    if arguments.check and shortfalls:
+        sys.exit("\n".join(shortfalls))
+
+
+if __name__ == "__main__":
+    main()
