@@ -48,6 +48,9 @@ class Extracted(Model):
     tags: list[str] = []
     thumbnail: str | None = None
     extracted_by: str = Field(default="generic", description="`<profile>@<version>` or `generic`.")
+    misses: list[str] = Field(
+        default=[], description="Required fields that the profile's rules did not find."
+    )
     extra: dict[str, JsonValue] | None = None
     images: list[Media] = []
     videos: list[Media] = []

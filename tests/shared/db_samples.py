@@ -43,6 +43,7 @@ def full_article(name="full"):
         tags=["z", "Huế, Việt Nam", "z", "1e3"],
         thumbnail="https://cdn.test/t.jpg",
         extracted_by="thanhnien@2",
+        misses=["title"],
         extra={"z": [1, 1.0, True, None], "a": {"big": 1e300}},
         images=[
             Media(source_url="https://cdn.test/1.jpg", sequence=1, caption='["x"]'),

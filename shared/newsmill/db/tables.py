@@ -48,6 +48,7 @@ articles = Table(
     Column("summary", Text),
     Column("payload_status", Text),
     Column("extracted_by", Text, nullable=False),
+    Column("misses", JSONB, nullable=False),
     Column("comments", JSONB, nullable=False),  # {"crawler": {status_code, sitemap_url, lastmod}}
     Column("extra", JSON(none_as_null=True)),  # JSONB would reorder keys and respell numbers
     Column("content", Text, nullable=False),  # last, so that SQLite filters without reading it

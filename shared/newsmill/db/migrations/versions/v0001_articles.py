@@ -76,6 +76,7 @@ def _create_articles() -> None:
         sa.Column("summary", sa.Text),
         sa.Column("payload_status", sa.Text),
         sa.Column("extracted_by", sa.Text, nullable=False),
+        sa.Column("misses", JSONB, nullable=False),
         sa.Column("comments", JSONB, nullable=False),
         sa.Column("extra", sa.JSON),
         sa.Column("content", sa.Text, nullable=False),
