@@ -40,7 +40,11 @@ class Unavailable(NewsmillError):
 
 
 class Skip(NewsmillError):
-    """Ends a URL as `skipped`, with this text as the reason."""
+    """Ends a URL as `skipped`, with this text as the reason. `details` go into its state."""
+
+    def __init__(self, reason: str, **details: object) -> None:
+        super().__init__(reason)
+        self.details = details
 
 
 class Failure(NewsmillError):

@@ -55,8 +55,22 @@ class UrlEvent(Event):
         """The URL's new status, as `stage` reports it on handling this event."""
 
 
+class Payload(Model):
+    """How much the parser found in a page."""
+
+    status: Literal["ok", "weak", "too_thin"]
+    text_chars: int
+    links: int = Field(description="On the whole page.")
+    images: int
+    videos: int
+    misses: list[str] = Field(default=[], description="Fields that the profile did not find.")
+
+
 class Capture(Model):
     """What tells whether a page has changed since it was fetched."""
+
+    # Copied from the URL's last state, and back into the next if the page is unchanged.
+    OUTCOME: ClassVar = ("article_id", "without_media", "payload")
 
     url: str = Field(description="The address reached after redirects.")
     fingerprint: str = Field(description="Of the unpacked body.")
@@ -64,6 +78,7 @@ class Capture(Model):
     last_modified: str | None = None
     article_id: UUID | None = Field(default=None, description="Set once the page is stored.")
     without_media: bool = Field(default=False, description="It was stored with media off.")
+    payload: Payload | None = None
 
 
 class Job(UrlEvent):
@@ -102,6 +117,7 @@ class PageEvent(UrlEvent):
 
     job: Job
     version: Version
+    payload: Payload | None = Field(default=None, description="From the parser on.")
 
     @property
     def key(self) -> str:
@@ -114,7 +130,8 @@ class PageEvent(UrlEvent):
         return self.model_copy(update={"version": version})
 
     def state(self, status: Status, stage: str, **details: object) -> "UrlState":
-        return self.job.state(status, stage, version=self.version, **details)
+        details = {"version": self.version, "payload": self.payload} | details
+        return self.job.state(status, stage, **details)
 
 
 class Fetched(PageEvent):
@@ -211,6 +228,7 @@ class UrlState(Event):
     version: Version | None = None
     article_id: UUID | None = None
     without_media: bool = Field(default=False, description="It was done with media off.")
+    payload: Payload | None = None
     error_type: str | None = None
     reason: str | None = Field(default=None, description="Why it was skipped, or failed.")
     at: AwareDatetime = Field(default_factory=now)

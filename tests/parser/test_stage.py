@@ -15,7 +15,8 @@ from tests.support import until
 
 URL = "http://news.test/a"
 STORY = "<title>Bridge opens</title><article><p>" + "The bridge opened on Monday. " * 30
-TAR_PIT = "<div>" * 400_000  # the HTML algorithm is quadratic in the depth
+# Each paragraph reopens every formatting element before it, so the tree grows by the square.
+BLOAT = "".join(f"<p><b id={n}>x</p>" for n in range(6000))
 
 
 def fetched(html, site=None):
@@ -65,12 +66,18 @@ async def test_each_page_gets_its_own_outcome(make_parser):
     assert (huge.error_type, unknown.error_type) == ("too_large", "unknown_site")
 
 
-async def test_a_page_that_hangs_the_parser_costs_that_page_alone(make_parser):
-    parser = await make_parser(parse_timeout=0.5)
-    pages = [fetched(STORY), fetched(TAR_PIT), fetched(STORY), fetched(STORY)]
+@pytest.mark.parametrize(
+    ("limit", "error_type"),
+    [({"parse_timeout": 0.2}, "parse_timeout"), ({"parse_memory_bytes": 2**28}, "parse_memory")],
+)
+async def test_a_page_that_exhausts_the_parser_costs_that_page_alone(
+    make_parser, limit, error_type
+):
+    parser = await make_parser(**limit)
+    pages = [fetched(STORY), fetched(BLOAT), fetched(STORY), fetched(STORY)]
     results = await asyncio.gather(*map(parser.handle, pages), return_exceptions=True)
     assert [type(result) for result in results] == [list, Permanent, list, list]
-    assert results[1].error_type == "parse_timeout"
+    assert results[1].error_type == error_type
 
 
 async def test_a_killed_process_is_replaced_and_its_page_is_retried(make_parser):

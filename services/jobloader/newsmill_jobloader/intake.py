@@ -120,7 +120,7 @@ class Intake:
             return None
         if state.without_media and settings.media:
             return None
-        update = {"article_id": state.article_id, "without_media": state.without_media}
+        update = {name: getattr(state, name) for name in Capture.OUTCOME}
         return state.job.capture.model_copy(update=update)
 
     def _unseen(self, batch: Sequence[Entry]) -> list[Entry]:

@@ -9,6 +9,7 @@ from newsmill.urls import normalise_url, site_of
 from newsmill_parser import generic_body, metadata, profiled
 from newsmill_parser.canonical import article_url
 from newsmill_parser.media import number_assets
+from newsmill_parser.nesting import flatten
 from newsmill_parser.page import Page
 from newsmill_parser.walk import MediaRules
 
@@ -27,7 +28,7 @@ def extract_page(
     html: bytes, url: str, *, profile: Profile | None, content_type: str | None = None
 ) -> Extracted:
     """As `extract`, given the profile and the Content-Type header."""
-    page = Page(html, url, content_type, drop=profile.drop if profile else ())
+    page = Page(flatten(html), url, content_type, drop=profile.drop if profile else ())
     fields = metadata.read_fields(page, profile.zone if profile else UTC)
     if profile:
         fields |= profiled.read_fields(page, profile)

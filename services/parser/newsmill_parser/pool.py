@@ -12,16 +12,15 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, Self
 
-from newsmill.articles import Extracted
 from newsmill.errors import Failure, Permanent, Transient, Unavailable
-from newsmill_parser.worker import LENGTH, Setup, Task, frame
+from newsmill_parser.worker import LENGTH, Found, Setup, Task, frame
 
 # Tasks sent to a process ahead of its answers, so that it never waits for the event loop.
 DEPTH = 8
 _START_SECONDS = 60
 _PATIENCE = 5  # times the CPU limit, for a process that hangs without using any
 
-Order = tuple[Task, asyncio.Future[Extracted | Exception]]
+Order = tuple[Task, asyncio.Future[Found | Exception]]
 
 
 class Pool:
@@ -32,8 +31,8 @@ class Pool:
         self._orders: asyncio.Queue[Order] = asyncio.Queue()
         self._drivers = [asyncio.create_task(self._drive()) for _ in range(size)]
 
-    async def parse(self, task: Task) -> Extracted:
-        answer: asyncio.Future[Extracted | Exception] = asyncio.get_running_loop().create_future()
+    async def parse(self, task: Task) -> Found:
+        answer: asyncio.Future[Found | Exception] = asyncio.get_running_loop().create_future()
         self._orders.put_nowait((task, answer))
         if isinstance(result := await answer, Exception):
             raise result
@@ -132,7 +131,7 @@ class _Process:
         return await self._process.wait()
 
 
-def _answer(held: deque[Order], result: Extracted | Exception) -> None:
+def _answer(held: deque[Order], result: Found | Exception) -> None:
     _, answer = held.popleft()
     if not answer.cancelled():
         answer.set_result(result)

@@ -6,6 +6,8 @@ from newsmill.errors import Skip
 from newsmill.events import Fetched, Parsed
 from newsmill.mill import Mill
 from newsmill.runtime.stage import Stage
+from newsmill.thresholds import thresholds
+from newsmill_parser.gate import weigh
 from newsmill_parser.pool import DEPTH, Pool
 from newsmill_parser.worker import Setup, Task
 
@@ -14,9 +16,14 @@ class Parser(Stage[Fetched]):
     name = "parser"
 
     def __init__(self, mill: Mill) -> None:
-        settings = mill.settings
+        self._mill, settings = mill, mill.settings
         size = settings.parser_processes or _cores()
-        setup = Setup(mill.profiles, settings.max_page_bytes, settings.parse_timeout)
+        setup = Setup(
+            mill.profiles,
+            settings.max_page_bytes,
+            settings.parse_timeout,
+            settings.parse_memory_bytes,
+        )
         self._pool = Pool(size, setup)
         self.concurrency = 2 * DEPTH * size
 
@@ -26,12 +33,18 @@ class Parser(Stage[Fetched]):
     async def handle(self, event: Fetched) -> list[Parsed]:
         content_type = event.headers.get("content-type")
         task = Task(event.body, event.packing, event.final_url, content_type, event.job.site)
-        article = await self._pool.parse(task)
-        if not (article.content or article.images or article.videos):
-            raise Skip("the page holds no text, picture or video")
+        article, links = await self._pool.parse(task)
+        profile = self._mill.profiles.for_url(event.final_url, event.job.site)
+        limits = thresholds(self._mill.settings, profile and profile.payload)
+        payload, refusal = weigh(article, links, limits)
+        self.counts["payloads", payload.status] += 1
+        self.counts.update(("profile_misses", f"{article.site}.{name}") for name in article.misses)
+        if refusal:
+            raise Skip(refusal, payload=payload)
         parsed = Parsed(
             job=event.job,
             version=event.version,
+            payload=payload,
             final_url=event.final_url,
             status_code=event.status_code,
             article=article,

@@ -1,6 +1,7 @@
 """A parser process: pages in and articles out, over a socket, until the pool hangs up."""
 
 import pickle
+import resource
 import signal
 import socket
 import struct
@@ -8,11 +9,14 @@ import sys
 from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
+from selectolax.lexbor import SelectolaxError
+
 from newsmill.articles import Extracted
 from newsmill.errors import Failure, Permanent, SettingsError
 from newsmill.packing import unpack
 from newsmill.profiles import Profiles
 from newsmill_parser.extraction import extract_page
+from newsmill_parser.gate import count_links
 
 LENGTH = struct.Struct(">Q")
 
@@ -21,6 +25,7 @@ class Setup(NamedTuple):
     profiles: Profiles
     max_page_bytes: int
     cpu_seconds: float
+    memory_bytes: int
 
 
 class Task(NamedTuple):
@@ -29,6 +34,11 @@ class Task(NamedTuple):
     url: str
     content_type: str | None
     site: str | None
+
+
+class Found(NamedTuple):
+    article: Extracted
+    links: int
 
 
 def frame(message: object) -> bytes:
@@ -40,6 +50,8 @@ def main() -> None:
     with socket.socket(fileno=int(sys.argv[1])) as pool, suppress(EOFError, ConnectionError):
         incoming = pool.makefile("rb")
         setup: Setup = _receive(incoming)
+        with suppress(ValueError, OSError):  # macOS has no such limit, and ours may be lower
+            resource.setrlimit(resource.RLIMIT_DATA, (setup.memory_bytes, setup.memory_bytes))
         pool.sendall(frame("ready"))
         while True:
             task = _receive(incoming)
@@ -61,13 +73,17 @@ def _exactly(stream: BinaryIO, count: int) -> bytes:
     return data
 
 
-def _parse(task: Task, setup: Setup) -> Extracted | Failure:
+def _parse(task: Task, setup: Setup) -> Found | Failure:
     try:
         html = unpack(task.body, task.packing, setup.max_page_bytes)
         profile = setup.profiles.for_url(task.url, task.site)
-        return extract_page(html, task.url, profile=profile, content_type=task.content_type)
+        article = extract_page(html, task.url, profile=profile, content_type=task.content_type)
+        return Found(article, count_links(html))
     except Failure as failure:
         return failure
+    except (MemoryError, SelectolaxError):  # the tree builder fails for no other reason
+        limit = f"{setup.memory_bytes:,} bytes (parse_memory_bytes)"
+        return Permanent("parse_memory", f"parsing took more than {limit}")
     except SettingsError as error:  # the job is at fault, not this parser's settings
         return Permanent("unknown_site", str(error))
     except Exception as error:

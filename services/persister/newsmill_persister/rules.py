@@ -13,7 +13,7 @@ from newsmill.urls import normalise_url
 Cause = Literal["update", "replay"]
 
 # What one capture of a page decides.
-_CAPTURE = (*Extracted.model_fields, "captured_at", "replay", "crawl")
+_CAPTURE = (*Extracted.model_fields, "payload_status", "captured_at", "replay", "crawl")
 # What may change without a new revision.
 _BOOKKEEPING = {"captured_at", "replay", "crawl", "files_stamp", "aliases"}
 _FILE = ("path", "sha256", "bytes")
@@ -37,6 +37,7 @@ def draft(event: Resolved, urls: Iterable[str], article_id: UUID, now: datetime)
         revision=1,
         cause="replay" if cause_of(event) == "replay" else "new",  # an old page is no breaking news
         source=job.source,
+        payload_status=event.payload and ("ok" if event.payload.status == "ok" else "weak"),
         captured_at=version.fetched_at,
         replay=version.replay,
         created_at=now,

@@ -83,7 +83,7 @@ class Persister(Stage[Resolved | AssetsDone]):
         return [
             event.state("persisted", self.name, article_id=article.id),
             *announce(article),
-            Persisted(job=event.job, version=event.version, article=article),
+            Persisted(job=event.job, version=event.version, payload=event.payload, article=article),
         ]
 
     def _take_files(self, ledger: Ledger, event: AssetsDone, now: datetime) -> Result:

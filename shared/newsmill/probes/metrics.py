@@ -65,7 +65,17 @@ class Metrics(Collector):
             lag.add_metric([stage, "replay"], backlog.replaying)
             oldest.add_metric([stage], backlog.oldest_waiting_seconds or 0)
             dead.add_metric([stage], backlog.dead)
-        yield from (records, blocked, lag, oldest, dead)
+        yield from (records, blocked, lag, oldest, dead, *self._own_counters())
+
+    def _own_counters(self) -> Iterator[Metric]:
+        families: dict[str, CounterMetricFamily] = {}
+        for vitals in self._stages:
+            for (name, kind), count in vitals.counts.items():
+                if name not in families:
+                    labels = ["stage", "kind"]
+                    families[name] = CounterMetricFamily(f"newsmill_{name}", name, labels=labels)
+                families[name].add_metric([vitals.stage, kind], count)
+        yield from families.values()
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

@@ -21,6 +21,7 @@ class Vitals:
         self.stage = stage
         self.started = False  # it has passed its checks and joined its group
         self.outcomes = Counter[str]()
+        self.counts = Counter[tuple[str, str]]()
         self.observe_latency: Callable[[float], None] = lambda seconds: None
         self._outages: dict[object, str] = {}
 

@@ -1,0 +1,41 @@
+"""The payload gate: whether a page holds enough to be stored as an article."""
+
+import re
+
+from newsmill.articles import Extracted
+from newsmill.events import Payload
+from newsmill.thresholds import Thresholds
+from newsmill_parser.recipes import has_recipe
+from newsmill_parser.stand_ins import stand_in
+
+_LINK = re.compile(rb"<[aA]\s")
+
+
+def count_links(html: bytes) -> int:
+    return len(_LINK.findall(html))
+
+
+def weigh(article: Extracted, links: int, limits: Thresholds) -> tuple[Payload, str | None]:
+    """The page's counts and status, and the reason to skip it if there is one."""
+    chars, images, videos = len(article.content), len(article.images), len(article.videos)
+    redeemed = images >= max(1, limits.min_assets) or videos or has_recipe(article.extra)
+    thin = chars < max(1, min(limits.warn_text_chars, limits.min_text_chars)) and not (
+        redeemed or (chars and not limits.min_assets)
+    )
+    instead = stand_in(article)
+    payload = Payload(
+        status="too_thin"
+        if thin or instead
+        else "ok"
+        if chars >= limits.min_text_chars
+        else "weak",
+        text_chars=chars,
+        links=links,
+        images=images,
+        videos=videos,
+        misses=article.misses,
+    )
+    if payload.status != "too_thin":
+        return payload, None
+    counts = f"{chars} text characters, {links} links, {images} pictures, {videos} videos"
+    return payload, f"too_thin: {counts}" + (f"; it is {instead}" if instead else "")

@@ -1,0 +1,55 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from newsmill.articles import Extracted
+from newsmill_parser import extract
+from newsmill_parser.nesting import MAX_DEPTH, flatten
+
+TEXT = "The council met on Monday, and talked about the bridge for an hour. " * 5
+TAGS = "article div p h1 a img source video figure table td li script svg meta time noscript title"
+NAMES = "src srcset href class content datetime itemprop property width type data-src lang"
+KEYS = "@type @graph @id headline author datePublished image recipeIngredient nutrition name url"
+
+VALUES = st.text(max_size=12) | st.sampled_from(
+    ["http://[", "//", "9" * 40, "1e999w", "0001-01-01T00:00+23:59", "NewsArticle", "Recipe"]
+)
+JSON = st.recursive(
+    VALUES | st.none() | st.integers() | st.floats(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(KEYS.split()), inner),
+    max_leaves=12,
+)
+PIECES = st.one_of(
+    st.builds('<{} {}="{}">'.format, *map(st.sampled_from, (TAGS.split(), NAMES.split())), VALUES),
+    st.builds("</{}>".format, st.sampled_from(TAGS.split())),
+    JSON.map(lambda data: f'<script type="application/ld+json">{json.dumps(data)}</script>'),
+    st.just(TEXT),
+    st.text(max_size=8),
+)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(PIECES, max_size=25).map(lambda pieces: "".join(pieces).encode()) | st.binary(),
+    st.sampled_from(["http://news.test/a", "https://thanhnien.vn/a-1.htm"]),
+)
+def test_any_bytes_give_the_same_article_twice_and_it_survives_the_log(html, url):
+    article = extract(html, url)
+    assert article == extract(html, url)
+    assert Extracted.model_validate_json(article.model_dump_json()) == article
+
+
+@pytest.mark.parametrize("tag", ["div", "span", "blockquote", "table"])
+@pytest.mark.parametrize("closed", [True, False])
+def test_text_survives_any_depth(tag, closed):
+    html = f"<{tag}>" * 100_000 + f"<p>{TEXT}</p>" + f"</{tag}>" * (100_000 * closed)
+    assert flatten(html.encode()).count(f"<{tag}>".encode()) == MAX_DEPTH
+    assert TEXT.strip() in extract(html.encode(), "http://news.test/a").content
+
+
+def test_a_large_shallow_page_is_left_as_it_is():
+    row = b'<tr><td>1<td><br><a href="/">2</a><script>"<div><div>"</script><!-- <div> -->'
+    html = b"<table>" + row * 5000
+    assert flatten(html) == html
