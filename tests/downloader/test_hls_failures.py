@@ -88,7 +88,7 @@ async def test_a_refused_stream_says_why_and_loses_no_other_file(
     paper.serve("/key", bytes(16))
     paper.serve("/sealed", encrypt(segment, b"another key here", 0))
     paper.serve("/heavy", segment + bytes(2**20))
-    paper.serve("/noise", b"\0\0\0\x10styp" + random.Random(1).randbytes(5000))
+    paper.serve("/noise", (5008).to_bytes(4) + b"styp" + random.Random(1).randbytes(5000))
     paper.serve("/cenc", common_encryption())
     event = persisted(*pictures(paper, "p"), videos=[playlist(paper, *lines, end="")])
 
@@ -134,6 +134,18 @@ async def test_a_passing_fault_costs_no_attempt_even_with_one_worker(make_mill, 
     url = playlist(paper, *(f"{entry}?{fault}" for entry, fault in pairs))
 
     assert_plays(await download(await start(mill), mill, url), footage.whole)
+
+
+@pytest.mark.parametrize("kind", ["mpegts", "fmp4"])
+async def test_a_short_segment_is_noticed_though_its_length_is_as_promised(downloader, paper, kind):
+    footage = film(kind)
+    lines = entries(paper, "a", footage)
+    paper.serve("/a/1", footage.segments[1][:-50])
+
+    with pytest.raises(Transient, match="cut off") as caught:
+        await downloader.handle(persisted(videos=[playlist(paper, *lines)]))
+
+    assert (caught.value.error_type, paper.hits("/a/1")) == ("truncated", TRIES)
 
 
 async def test_a_retry_carries_on_and_is_free_while_it_gains_ground(downloader, mill, paper):

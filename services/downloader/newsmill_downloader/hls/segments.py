@@ -5,8 +5,9 @@ from collections import deque
 from collections.abc import Sequence
 
 from newsmill.errors import Deferred, Failure, Permanent, Transient
+from newsmill.storage import disk_errors
 from newsmill_downloader.body import Chunks, peek, write_at
-from newsmill_downloader.hls.formats import is_segment
+from newsmill_downloader.hls.formats import is_cut_off, is_segment
 from newsmill_downloader.hls.keys import Keys, decrypt, wrong_key
 from newsmill_downloader.hls.orders import Extent
 from newsmill_downloader.hls.playlist import Piece
@@ -91,20 +92,24 @@ class Segments:
                     head, body = await peek(decrypt(body, keys[cipher.key_url], cipher.iv))
                 if not is_segment(head):
                     raise _no_segment(head) if head is served else wrong_key()
-                self._spool.extents[numbers[0]] = await self._store(body, lane)
+                self._spool.extents[numbers[0]] = await self._store(head, body, lane)
                 numbers.popleft()
 
-    async def _store(self, body: Chunks, lane: Lane) -> Extent:
+    async def _store(self, head: bytes, body: Chunks, lane: Lane) -> Extent:
         start = lane.end
         try:
             async for chunk in body:
                 check_size(self._spool.size + self._skipped + len(chunk), self._limit)
                 await write_at(lane.path, lane.end, chunk)
                 lane.end += len(chunk)
+            extent = Extent(str(lane.path), start, lane.end - start)
+            with disk_errors():
+                if await asyncio.to_thread(is_cut_off, head, extent):
+                    raise Transient("truncated", f"it is cut off after {extent.size:,} bytes")
         except Transient:
             lane.end = start
             raise
-        return Extent(str(lane.path), start, lane.end - start)
+        return extent
 
 
 class _Cursor:
