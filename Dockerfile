@@ -5,6 +5,9 @@ COPY . /source
 RUN python -m venv /opt/newsmill \
     && /opt/newsmill/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[s3]"
 
+FROM build AS build-browser
+RUN /opt/newsmill/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[browser]"
+
 FROM python:3.11-slim-bookworm AS base
 COPY --from=build /opt/newsmill /opt/newsmill
 # A named volume takes its owner from the folder that it is mounted on.
@@ -17,16 +20,28 @@ ENV PATH=/opt/newsmill/bin:$PATH \
     NEWSMILL_STORAGE_ROOT=/storage
 ENTRYPOINT ["newsmill"]
 
+FROM base AS browser
+USER root
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends chromium \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build-browser /opt/newsmill /opt/newsmill
+USER 10001
+
 FROM base AS jobloader
 CMD ["serve", "jobloader"]
 
 FROM base AS fetcher
 CMD ["serve", "fetcher"]
 
+# In place of `fetcher`, where a site profile says `render = true`.
+FROM browser AS fetcher-browser
+CMD ["serve", "fetcher"]
+
 FROM base AS parser
 CMD ["serve", "parser"]
 
-FROM base AS resolver
+FROM browser AS resolver
 CMD ["serve", "resolver"]
 
 FROM base AS persister

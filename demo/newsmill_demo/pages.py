@@ -50,6 +50,22 @@ def story_page(item: Story, origin: str) -> str:
     return _layout(item.language, _head(item, origin), main)
 
 
+def player_page() -> str:
+    """Its video's address is only a name. The player finds the stream when it is clicked."""
+    title = "Sunrise from the footbridge"
+    main = f"""<article>
+<h1>{title}</h1>
+<div class="article-body">
+<p>The camera on the footbridge was put there to watch the river's level, but on clear mornings
+it also catches the sun as it comes over the eastern hills.</p>
+<figure><video data-src="/clips/4711"></video><figcaption>Dawn, sped up.</figcaption></figure>
+<p>The town's water office keeps a week of its pictures, and has lent us the best of them.</p>
+</div>
+</article>
+<script src="/player/player.js"></script>"""
+    return _layout("en", f"<title>{title} | {NAME}</title>", main)
+
+
 def error_page(message: str) -> str:
     return _layout("en", f"<title>{escape(message)}</title>", f"<h1>{escape(message)}</h1>")
 

@@ -10,6 +10,7 @@ NewsmillError
 └── Failure             one record could not be handled
     ├── Transient       retried with growing delays
     │   └── Deferred    not its turn yet: retried without spending an attempt
+    │       └── Busy    for want of room on our own side
     └── Permanent       a dead letter at once
         └── InvalidUrl
 """
@@ -69,6 +70,10 @@ class Transient(Failure):
 
 class Deferred(Transient):
     """The record is not at fault, so waiting costs it no attempt."""
+
+
+class Busy(Deferred):
+    """It is we who have no room, and not a host that holds it back, so `run` waits for it."""
 
 
 class Permanent(Failure):

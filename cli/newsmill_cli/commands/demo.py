@@ -39,14 +39,16 @@ async def demo(_: Settings) -> int:
     from newsmill.db.articles import stream
     from newsmill.mill import open_mill
     from newsmill_cli.runs import run_to_the_end
-    from newsmill_demo import ORIGINAL_STORIES
+    from newsmill_demo import ORIGINAL_STORIES, video
 
     folder = {"data_dir": os.environ.get("NEWSMILL_DATA_DIR") or "newsmill-demo"}
-    settings = load_settings(**(folder | _SETTINGS | given_flags()))
+    settings = load_settings(**(folder | _SETTINGS | {"sites_dir": video.SITES} | given_flags()))
     async with open_mill(settings) as mill:
         with _newspaper(settings.data_dir / "demo-port") as paper:
             urls = [paper.url(number) for number in range(ORIGINAL_STORIES)]
             urls[2] += "?status=503&times=1"  # shows a retry
+            if settings.use_playwright:
+                urls.append(paper.origins[0] + video.PAGE)
             print(f"An invented newspaper is up at {paper.origins[0]}.\n", file=sys.stderr)
             report = await run_to_the_end(mill, urls, source="demo")
         rows = [

@@ -1,0 +1,95 @@
+"""Pages that are empty until their scripts have run: the browser's HTML stands in for them."""
+
+from hashlib import blake2b
+from typing import NamedTuple
+
+from newsmill.browser import Browser, Tab
+from newsmill.errors import Permanent, SettingsError
+from newsmill.events import Capture, Fetched, Job, Version
+from newsmill.http import Client
+from newsmill.mill import Mill
+from newsmill.packing import pack
+from newsmill.runtime.lane import Lane
+from newsmill.share import Share
+from newsmill.urls import normalise_url
+
+# The server's other headers describe the shell, not what became of it.
+_HEADERS = {"content-type": "text/html; charset=utf-8", "newsmill-rendered": "chromium"}
+
+_SHELL_CHARACTERS = 300  # of text; less is a menu and a footer
+_SIZES = "[document.documentElement.outerHTML.length, document.body?.innerText.length ?? 0]"
+
+
+class Rendered(NamedTuple):
+    url: str
+    status: int
+    html: bytes
+
+    @property
+    def capture(self) -> Capture:
+        return Capture(url=self.url, fingerprint=blake2b(self.html, digest_size=16).hexdigest())
+
+    def as_event(self, job: Job, version: Version) -> Fetched:
+        return Fetched(
+            job=job,
+            version=version,
+            final_url=self.url,
+            status_code=self.status,
+            headers=_HEADERS,
+            body=pack(self.html),
+            packing="gzip",
+        )
+
+
+class Renderer:
+    """Chromium starts with the first page that needs it."""
+
+    def __init__(self, mill: Mill, pages: Client) -> None:
+        self._settings = settings = mill.settings
+        self._profiles = mill.profiles
+        self._files = Client(
+            settings,
+            rate=settings.media_rate,
+            silence=settings.request_timeout,
+            control=mill.control,
+        )
+        self._browser = Browser(settings, pages=pages, files=self._files)
+        self._tabs = Lane("the browser", width=4, room=32)
+
+    def keep_to(self, share: Share) -> None:
+        self._files.keep_to(share)
+
+    async def close(self) -> None:
+        await self._browser.close()
+        await self._files.close()
+
+    def wants(self, job: Job) -> bool:
+        profile = self._profiles.for_job(job.url, job.site)
+        return bool(profile and profile.render)
+
+    async def render(self, job: Job) -> Rendered:
+        try:
+            async with (
+                self._tabs.turn(urgent=job.priority == "live"),
+                self._browser.tab(self._settings.playwright_timeout) as tab,
+            ):
+                await tab.open(job.url)
+                await tab.settle()
+                document, html = tab.document, await self._html(tab)
+        except SettingsError as error:  # other sites need no browser, so the stage goes on
+            message = f"the site's profile asks for a browser, but {error}"
+            raise Permanent("no_browser", message) from None
+        return Rendered(normalise_url(document.url), document.status, html)
+
+    async def _html(self, tab: Tab) -> bytes:
+        limit = self._settings.max_page_bytes
+        markup, text = await tab.page.evaluate(_SIZES)
+        if text < _SHELL_CHARACTERS and tab.relay.setback:
+            raise tab.relay.setback  # likely the request that would have brought the article
+        # The byte order mark overrules any other charset that the markup still declares.
+        html = (
+            (await tab.page.content()).encode("utf-8-sig", "replace") if markup <= limit else None
+        )
+        if html is None or len(html) > limit:
+            raise Permanent("too_large", f"the rendered page is above the limit of {limit:,} bytes")
+        return html
