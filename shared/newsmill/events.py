@@ -55,6 +55,14 @@ class UrlEvent(Event):
         """The URL's new status, as `stage` reports it on handling this event."""
 
 
+class Teaser(Model):
+    """What a feed or a sitemap says of an article. It fills what the page itself lacks."""
+
+    title: str | None = None
+    publish_date: AwareDatetime | None = None
+    thumbnail: str | None = None
+
+
 class Payload(Model):
     """How much the parser found in a page."""
 
@@ -95,6 +103,10 @@ class Job(UrlEvent):
     requested_at: AwareDatetime | None = Field(
         default=None, description="Tells this request for the URL from earlier ones."
     )
+    teaser: Teaser | None = None
+    notes: str | None = Field(default=None, description="From its row in a list.")
+    media: bool = Field(default=True, description="False if its source wants no files.")
+    dry_run: bool = Field(default=False, description="It passes the stages, and is not stored.")
     capture: Capture | None = Field(
         default=None, description="On `jobs`, of the stored page; later, of the fetched one."
     )

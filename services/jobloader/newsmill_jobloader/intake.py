@@ -91,7 +91,7 @@ class Intake:
         await self._mill.urls.sync()
         standings = self._mill.urls.standings([entry.url for entry in entries])
         states, moment = [], now()
-        for url, sitemap_url, lastmod in entries:
+        for url, sitemap_url, lastmod, teaser in entries:
             held = standings.get(url)
             if held and self._mill.settings.resume and _settled(held, micros(lastmod), priority):
                 continue
@@ -101,6 +101,7 @@ class Intake:
                 url=url,
                 sitemap_url=sitemap_url,
                 lastmod=lastmod,
+                teaser=teaser,
                 priority=priority,
                 source=self._source,
                 site=self._mill.settings.site,

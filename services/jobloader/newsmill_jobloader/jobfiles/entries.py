@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from newsmill.errors import InvalidUrl
+from newsmill.events import Teaser
 from newsmill.urls import MAX_URL_LENGTH, normalise_url
 from newsmill_jobloader.jobfiles.lastmod import parse_lastmod
 
@@ -15,6 +16,7 @@ class Entry(NamedTuple):
     url: str
     sitemap_url: str | None = None
     lastmod: datetime | None = None
+    teaser: Teaser | None = None
 
 
 class BadLine(NamedTuple):
