@@ -4,11 +4,14 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
+from newsmill import topics
+from newsmill.clock import now
 from newsmill.http.proxy import Proxy
+from newsmill.log import Offsets
 from newsmill.mill import Mill
+from newsmill.ops.held import HeldHost, held_hosts, only_held_left
 from newsmill.ops.letters import write_fetch_failures
 from newsmill.ops.status import settled
 from newsmill.runtime.service import Service
@@ -20,6 +23,7 @@ from newsmill_cli.wiring import Stop, make_services, running
 from newsmill_jobloader.intake import Tally, load
 
 _CHECK_EVERY = 0.1  # seconds
+_LOOK_AGAIN = 1  # seconds, once patience has run out: that look reads the retry topics
 
 
 @dataclass
@@ -27,6 +31,7 @@ class Report:
     tally: Tally
     counts: dict[str, int]  # by status, the URLs that changed
     unfinished: int
+    held: list[HeldHost]  # the hosts that the unfinished wait for
     seconds: float
     signal: int | None
 
@@ -41,10 +46,11 @@ class Report:
 
     @property
     def exit_status(self) -> int:
-        return 128 + self.signal if self.signal else int(self.outcomes["failed"] > 0)
+        return 128 + self.signal if self.signal else int(bool(self.outcomes["failed"] or self.held))
 
-    def as_dict(self) -> dict[str, float]:
-        rest = {"unfinished": self.unfinished, "seconds": round(self.seconds, 2)}
+    def as_dict(self) -> dict[str, object]:
+        held = [host.model_dump(mode="json") for host in self.held]
+        rest = {"unfinished": self.unfinished, "held": held, "seconds": round(self.seconds, 2)}
         return {**asdict(self.tally), **self.outcomes, **rest}
 
     def __str__(self) -> str:
@@ -54,7 +60,11 @@ class Report:
             lines.append("`newsmill dlq list` says why.")
         if self.unfinished:
             lines.append(f"{counted(self.unfinished, 'URL')} unfinished; `newsmill run` goes on.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *map(_describe_hold, self.held)])
+
+
+def _describe_hold(host: HeldHost) -> str:
+    return f"Held: {host.reason}" + (f" ({counted(host.urls, 'URL')} left)" if host.urls else "")
 
 
 def describe(tally: Tally) -> str:
@@ -80,24 +90,40 @@ async def run_to_the_end(mill: Mill, inputs: Sequence[str], **choices: Any) -> R
     await mill.urls.sync()
     await write_fetch_failures(mill)
     unfinished = sum(mill.urls.count(status) for status in ("pending", "queued", "persisted"))
-    return Report(
-        tally, mill.urls.counts(mark), unfinished, time.monotonic() - started, stop.signal
-    )
+    held, seconds = await held_hosts(mill) if unfinished else [], time.monotonic() - started
+    return Report(tally, mill.urls.counts(mark), unfinished, held, seconds, stop.signal)
+
+
+class _Ending:
+    """A run is over when all is settled, or when it has waited long enough for held hosts."""
+
+    def __init__(self, mill: Mill) -> None:
+        self._mill, self._began = mill, now()
+        self._states: Offsets = {}
+        self._patient_until = 0.0
+
+    async def reached(self) -> bool:
+        if await settled(self._mill):
+            return True
+        states = await self._mill.log.end_offsets([topics.URL_STATE])
+        if states != self._states:  # some URL has made progress
+            self._states = states
+            self._patient_until = time.monotonic() + self._mill.settings.host_patience
+        if time.monotonic() < self._patient_until:
+            return False
+        self._patient_until = time.monotonic() + _LOOK_AGAIN
+        return await only_held_left(self._mill, self._began)
 
 
 async def work(mill: Mill, services: Sequence[Service], *, until_settled: bool) -> Stop:
-    """Run services with their progress on show, until a signal comes or all is settled."""
-    stop, patiently = Stop(), Vitals("run").patiently
+    """Run services with their progress on show, until a signal comes or the run is over."""
+    stop, patiently, ending = Stop(), Vitals("run").patiently, _Ending(mill)
     progress = asyncio.create_task(show_progress(mill, services))
     try:
         async with running(services, stop):
             while await rest(stop, _CHECK_EVERY):
                 started = all(service.vitals.started for service in services)
-                if (
-                    until_settled
-                    and started
-                    and await unless(stop, patiently(partial(settled, mill)))
-                ):
+                if until_settled and started and await unless(stop, patiently(ending.reached)):
                     break
     finally:
         progress.cancel()

@@ -7,7 +7,7 @@ from typing import ClassVar, Self, TypeVar
 from pydantic import AwareDatetime, Field
 
 from newsmill import topics
-from newsmill.bus import Bus
+from newsmill.bus import Bus, tombstone
 from newsmill.clock import now
 from newsmill.errors import Permanent
 from newsmill.events import Event
@@ -92,6 +92,37 @@ class Rotation(Fact):
         return self.order > earlier.order
 
 
+class Hold(Fact):
+    """A host that is to be left alone: it asked for a pause, or it is down."""
+
+    LONGEST_PAUSE: ClassVar[int] = 30  # seconds between two probes
+
+    host: str
+    until: AwareDatetime = Field(description="The end of the pause, or the time of the next probe.")
+    reason: str
+    down_since: AwareDatetime | None = Field(default=None, description="Null for a mere pause.")
+    witness: str | None = Field(default=None, description="The URL to probe.")
+    at: AwareDatetime = Field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        return f"hold/{self.host}"
+
+    @property
+    def wait(self) -> float:
+        """Seconds left until `until`."""
+        return max(0.0, (self.until - now()).total_seconds())
+
+    @property
+    def in_force(self) -> bool:
+        return bool(self.down_since or self.wait)
+
+    def __str__(self) -> str:
+        if self.down_since:
+            return f"{self.host} is down since {self.down_since:%F %T} UTC: {self.reason}"
+        return f"{self.host} asks for a pause until {self.until:%F %T} UTC: {self.reason}"
+
+
 F = TypeVar("F", bound=Fact)
 
 FACTS: dict[str, type[Fact]] = {
@@ -99,6 +130,7 @@ FACTS: dict[str, type[Fact]] = {
     "replay": Replay,
     "blockage": Blockage,
     "rotation": Rotation,
+    "hold": Hold,
 }
 
 
@@ -122,6 +154,13 @@ class Control:
 
     async def publish(self, source: str, fact: Fact) -> None:
         await self._bus.publish(source, [fact])
+
+    async def retract(self, fact: Fact) -> None:
+        await self._bus.log.append([tombstone(fact.topic, fact.key)])
+
+    async def holds(self) -> dict[str, Hold]:
+        """Those in force, by host."""
+        return {hold.host: hold for hold in await self.facts(Hold) if hold.in_force}
 
     async def replays(self, stage: str) -> list[Replay]:
         """A stage's unfinished replays, oldest first."""

@@ -91,6 +91,8 @@ class Settings(BaseSettings):
     """Seconds that a page may take in the browser."""
     chromium: LocalPath | None = None
     """The browser's program. Default: Chromium or Chrome on `PATH`, else Playwright's own."""
+    robots: bool = True
+    """Obey robots.txt."""
     allow_private: bool = False
     """Allow requests to private, loopback and link-local addresses."""
 
@@ -100,6 +102,12 @@ class Settings(BaseSettings):
     """Pages a second from one host; 0 is no limit."""
     media_rate: Rate = 10
     """Files a second from one host; 0 is no limit."""
+    host_connections: Annotated[int, Field(ge=0)] = 16
+    """Requests at once to one host, for each stage; 0 is no limit."""
+    host_patience: Rate = 60
+    """Seconds without progress after which `run` stops waiting for hosts that are held."""
+    host_outage_limit: Annotated[Seconds, Field(le=365 * 86_400)] = 86_400
+    """Seconds that a host may be down before its URLs fail; also the longest Retry-After."""
     request_timeout: Seconds = 5
     """Seconds of silence after which a page is given up."""
     page_deadline: Seconds = 30
@@ -127,6 +135,13 @@ class Settings(BaseSettings):
     proxy_rotate_interval: Seconds = 240
     """Seconds between two calls of `proxy_rotate_url`, among all replicas."""
 
+    min_text_chars: Annotated[int, Field(ge=0)] = 600
+    """An article with this much text is `ok`; one with less is `weak`."""
+    warn_text_chars: Annotated[int, Field(ge=0)] = 350
+    """A page with less text is skipped, unless it has pictures, a video or a recipe."""
+    min_assets: Annotated[int, Field(ge=0)] = 2
+    """Pictures that save a page with little text from being skipped."""
+
     release_window: Count = 1024
     """URLs of one priority that may wait in `jobs`, shared among their hosts."""
     bulk_lead: Annotated[int, Field(ge=0)] = 2000
@@ -135,6 +150,8 @@ class Settings(BaseSettings):
     """Processes that parse pages. Default: one for each core."""
     parse_timeout: Seconds = 20
     """Seconds of CPU that parsing may take before the page becomes a dead letter."""
+    parse_memory_bytes: Annotated[int, Field(ge=2**28)] = 2**30
+    """Memory that a parser process may take before its page becomes a dead letter."""
     stop_grace: Rate = 5
     """Seconds that work in hand gets to finish when a stage stops."""
 

@@ -1,6 +1,8 @@
 from collections import Counter
 
 from newsmill import topics
+from newsmill.clock import now
+from newsmill.control import Hold
 from newsmill.events import Job, UrlState
 from newsmill.log import Message
 from newsmill.urls import host_of
@@ -56,6 +58,27 @@ async def test_more_hosts_than_the_window_holds_take_turns(make_mill):
     assert Counter(host_of(job.url) for job in await released(mill)).keys() == {
         f"h{n}.test" for n in range(12)
     }
+
+
+async def test_hosts_that_are_held_do_not_use_up_the_window(make_mill):
+    mill = await make_mill(release_window=8)
+    valve = Valve(mill)
+    await load(mill, [url for n in range(4) for url in urls(f"down{n}", 20)], priority="bulk")
+    assert sum([await release(valve, mill) for _ in range(2)]) == 16
+    await load(mill, urls("up", 3), priority="bulk")
+    assert await release(valve, mill) == 0
+    holds = [Hold(host=f"down{n}.test", until=now(), down_since=now(), reason="") for n in range(4)]
+    await mill.bus.publish("test", holds)
+    assert await release(valve, mill) == 3
+
+
+async def test_a_profiles_rate_sets_its_hosts_allowance(make_mill, tmp_path):
+    (tmp_path / "quick.toml").write_text('version = 1\nhosts = "quick.test"\nfetch.host_rate = 5')
+    mill = await make_mill(host_rate=1, sites_dir=tmp_path)
+    await load(mill, urls("www.quick", 50) + urls("other", 50), priority="bulk")
+    await release(Valve(mill), mill)
+    hosts = Counter(host_of(job.url) for job in await released(mill))
+    assert hosts == {"www.quick.test": 20, "other.test": 4}
 
 
 async def test_bulk_waits_while_later_stages_are_behind(make_mill):

@@ -30,7 +30,9 @@ async def cleanup():
 @pytest.fixture
 def make_client(cleanup):
     def make(rate=0, silence=20, **settings):
-        client = Client(Settings(allow_private=True, **settings), rate=rate, silence=silence)
+        client = Client(
+            Settings(allow_private=True, robots=False, **settings), rate=rate, silence=silence
+        )
         cleanup.push_async_callback(client.close)
         return client
 

@@ -33,7 +33,7 @@ def test_public_addresses(address):
 
 
 async def refusal(url):
-    client = Client(Settings(), rate=0, silence=5)
+    client = Client(Settings(robots=False), rate=0, silence=5)
     with pytest.raises(Permanent) as caught:
         async with client.get(url):
             pass

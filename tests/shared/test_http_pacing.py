@@ -7,24 +7,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from newsmill.http.pacing import Pacer
-from tests.support import until
+from newsmill.http import pacing
+from newsmill.http.pacing import Pacer, next_beat
+from newsmill.share import Share
 
 
 class Crowd:
     """Requests that keep their slots until they are told to finish."""
 
-    def __init__(self, slots, rate=0):
-        self.pacer = Pacer(slots, rate)
+    def __init__(self, slots, rate=0, connections=0):
+        self.pacer = Pacer(slots, connections, lambda _: 1 / rate if rate else 0)
+        self.live = []  # for each start, whether it was a live request
         self.tasks, self.started, self.holding = [], [], Counter()
         self.finish = asyncio.Event()
 
-    async def add(self, host, count=1):
-        self.tasks += [asyncio.create_task(self._request(host)) for _ in range(count)]
+    async def add(self, host, count=1, live=False):
+        self.tasks += [asyncio.create_task(self._request(host, live)) for _ in range(count)]
         await settle()
 
-    async def _request(self, host):
-        async with self.pacer.turn(host):
+    async def _request(self, host, live):
+        async with self.pacer.turn(host, live=live):
+            self.live.append(live)
             self.started.append((host, time.monotonic()))
             self.holding[host] += 1
             try:
@@ -79,14 +82,49 @@ async def test_requests_held_up_by_full_slots_do_not_start_in_a_burst():
     assert min(b - a for a, b in itertools.pairwise(starts)) > 0.04
 
 
-async def test_an_idle_host_is_remembered_until_it_is_due_and_then_forgotten():
+async def test_an_idle_host_is_remembered_until_it_is_due_and_then_forgotten(monkeypatch):
+    monkeypatch.setattr(pacing, "_MEMORY", 0)
     crowd = Crowd(slots=4, rate=10)
-    for _ in range(2):
-        await crowd.add("a")
+    for host in "abac":
+        await crowd.add(host)
         await crowd.drain()
-    (_, first), (_, second) = crowd.started
+    first, second = (moment for host, moment in crowd.started if host == "a")
     assert second - first > 0.09
-    await until(lambda: not crowd.pacer._hosts)
+    await asyncio.sleep(0.11)  # one interval
+    await crowd.add("d")
+    assert list(crowd.pacer._lines) == ["d"]
+
+
+async def test_a_live_request_takes_the_very_next_turn():
+    crowd = Crowd(slots=4, rate=20)
+    await crowd.add("a", 4)
+    await crowd.add("a", live=True)
+    await crowd.drain()
+    assert crowd.live == [False, True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("share", "most"), [(Share(), 6), (Share((0, 3), 6), 2), (Share((5,), 12), 1)]
+)
+async def test_a_replica_uses_its_share_of_a_hosts_connections(share, most):
+    crowd = Crowd(slots=64, connections=6)
+    crowd.pacer.share = share
+    await crowd.add("a", 10)
+    await crowd.add("b", 10)
+    assert crowd.holding == {"a": most, "b": most}
+    await crowd.drain()
+
+
+@given(replicas=st.integers(2, 12), interval=st.floats(0.01, 60), start=st.floats(1e9, 2e9))
+def test_replicas_share_the_beats_with_no_gap_and_no_clash(replicas, interval, start):
+    beats = []
+    for replica in range(replicas):
+        share, moment = Share(tuple(range(replica, 12, replicas)), 12), start
+        for _ in range(2 * len(share.partitions)):
+            beats.append(next_beat("news.test", interval, share, moment))
+            moment = beats[-1] + interval / 4
+    gaps = [b - a for a, b in itertools.pairwise(sorted(beats))]
+    assert gaps == pytest.approx([interval] * 23, rel=1e-3)
 
 
 @pytest.mark.parametrize("slots", [1, 2, 4])

@@ -31,6 +31,9 @@ async def status(settings: Settings, as_json: bool) -> None:
             for name, s in found.stages.items()
         ),
     )
+    if found.held:
+        print()
+        print_table(["held host", "URLs", "why"], ([h.host, h.urls, h.reason] for h in found.held))
 
 
 @command()

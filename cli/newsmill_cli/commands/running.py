@@ -12,7 +12,7 @@ from newsmill.settings import Settings
 from newsmill_cli.options import Body, as_json, command
 from newsmill_cli.output import print_json
 
-_WORK_SETTINGS = ("media", "allow_private", "max_workers", "host_rate", "sites_dir")
+_WORK_SETTINGS = ("media", "robots", "allow_private", "max_workers", "host_rate", "sites_dir")
 
 
 def _load_options(body: Body) -> Body:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from newsmill.control import Control
 from newsmill.http import Client
 from newsmill.settings import Settings
+from newsmill.share import Share
 from newsmill.storage import Digest, Storage, disk_errors
 from newsmill_downloader.body import Chunks, brisk, peek, write_at
 from newsmill_downloader.hls.playlist import read_playlist
@@ -27,10 +29,15 @@ class Download(NamedTuple):
 
 
 class Downloads:
-    def __init__(self, settings: Settings, storage: Storage) -> None:
+    def __init__(self, settings: Settings, storage: Storage, control: Control) -> None:
         self._settings, self._storage = settings, storage
-        self._client = Client(settings, rate=settings.media_rate, silence=settings.asset_timeout)
+        self._client = Client(
+            settings, rate=settings.media_rate, silence=settings.asset_timeout, control=control
+        )
         self._streams = Streams(settings, storage)
+
+    def keep_to(self, share: Share) -> None:
+        self._client.keep_to(share)
 
     async def close(self) -> None:
         self._streams.close()

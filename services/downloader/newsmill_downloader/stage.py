@@ -12,6 +12,7 @@ from newsmill.errors import Failure, Permanent, Unavailable, UsageError
 from newsmill.events import AssetsDone, Event, Persisted
 from newsmill.mill import Mill
 from newsmill.runtime.stage import Stage
+from newsmill.share import Share
 from newsmill_downloader.download import Downloads
 from newsmill_downloader.failures import combine, describe
 from newsmill_downloader.inventory import Inventory
@@ -35,12 +36,15 @@ class Downloader(Stage[Persisted]):
         # More articles than requests: some only wait for their host's turn.
         self.concurrency = 4 * mill.settings.max_workers
         self._media, self._storage = mill.settings.media, mill.storage
-        self._downloads = Downloads(mill.settings, mill.storage)
+        self._downloads = Downloads(mill.settings, mill.storage, mill.control)
         self._locks = WeakValueDictionary[UUID, asyncio.Lock]()
 
     async def start(self) -> None:
         if self._media:
             await asyncio.to_thread(self._storage.sweep)
+
+    def assigned(self, share: Share) -> None:
+        self._downloads.keep_to(share)
 
     async def close(self) -> None:
         await self._downloads.close()
@@ -100,7 +104,12 @@ class Downloader(Stage[Persisted]):
 
 
 def _report(event: Persisted, **found: object) -> AssetsDone:
-    about = {"job": event.job, "version": event.version, "article_id": event.article.id}
+    about = {
+        "job": event.job,
+        "version": event.version,
+        "payload": event.payload,
+        "article_id": event.article.id,
+    }
     return AssetsDone.model_validate(about | found)
 
 

@@ -5,7 +5,8 @@ live URL never waits there behind a backfill.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import chain, islice, takewhile
 
 from newsmill import topics
@@ -15,6 +16,7 @@ from newsmill.runtime.backlog import span
 
 _SECONDS_AHEAD = 4
 _FEWEST = 4  # URLs that a host may have in `jobs`, however many hosts share the window
+_RATES_KEPT = 10_000
 _UNSTORED = ("parser", "resolver", "persister")
 
 
@@ -22,9 +24,14 @@ class Valve:
     def __init__(self, mill: Mill) -> None:
         self._mill = mill
         self._last_host: dict[Priority, str] = {"live": "", "bulk": ""}
+        self._rate = lru_cache(_RATES_KEPT)(self._rate_of)
+        self._held: Collection[str] = ()
 
     async def release(self) -> int:
         """Queue what there is room for, by the index as it stands. Returns how many URLs."""
+        if not self._mill.urls.longest_pending():
+            return 0
+        self._held = await self._mill.control.holds()
         jobs = list(self._due("live"))
         if (bulk := list(self._due("bulk"))) and not await backed_up(self._mill):
             jobs += bulk
@@ -40,16 +47,23 @@ class Valve:
         queued = urls.queued(topics.JOBLOADER, priority)
         hosts = list(islice(self._in_turn(priority), len(queued) + window // _FEWEST + 1))
         # A host that arrives late gets its share at once, while the others drain down to theirs.
-        room = 2 * window - sum(queued.values())
-        share = max(_FEWEST, window // max(2, len(hosts)))
-        if rate := self._mill.settings.host_rate:
-            share = min(share, max(_FEWEST, math.ceil(rate * _SECONDS_AHEAD)))
+        # A held one does not drain, so its jobs are not counted against the others.
+        room = 2 * window - sum(count for host, count in queued.items() if host not in self._held)
+        share, lanes = max(_FEWEST, window // max(2, len(hosts))), len(urls.lanes())
         for host in hosts:
-            if (count := min(room, share - queued.get(host, 0))) > 0:
+            allowance = share
+            if rate := self._rate(host):
+                allowance = min(share, max(_FEWEST, lanes, math.ceil(rate * _SECONDS_AHEAD)))
+            if (count := min(room, allowance - queued.get(host, 0))) > 0:
                 jobs = urls.pending_jobs(priority, host, count)
                 room -= len(jobs)
                 self._last_host[priority] = host
                 yield from jobs
+
+    def _rate_of(self, host: str) -> float:
+        settings = self._mill.settings
+        own = self._mill.profiles.fetch_rules(host, settings.site).host_rate
+        return settings.host_rate if own is None else own
 
     def _in_turn(self, priority: Priority) -> Iterator[str]:
         """Hosts with pending URLs, starting after the one that was served last."""

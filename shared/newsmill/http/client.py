@@ -1,6 +1,5 @@
 """The client that every service uses."""
 
-import asyncio
 import sys
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -9,12 +8,11 @@ from functools import lru_cache
 
 import httpx
 
-import httpx
-
 from newsmill.control import Control
 from newsmill.errors import Failure, Transient
 from newsmill.http import robots
 from newsmill.http.agents import user_agents
+from newsmill.http.deadline import Deadline
 from newsmill.http.failures import status_failure
 from newsmill.http.hosts import Host, is_outage
 from newsmill.http.outages import Outages
@@ -37,8 +35,8 @@ class Client:
     """Starts `rate` requests a second on each host (0: any number), `max_workers` at once in all.
 
     It gives up on a server that says nothing for `silence` seconds. It obeys robots.txt, the
-    `[fetch]` tables of `profiles`, and the holds that it shares with others through `control`.
-    The client for `pages` also keeps to Crawl-delay, and decides when a host is down.
+    profiles' `[fetch]` tables, and the holds that it shares with others through `control`.
+    A client for `pages` also keeps to Crawl-delay, and decides when a host is down.
     """
 
     def __init__(
@@ -48,11 +46,10 @@ class Client:
         rate: float,
         silence: float,
         control: Control | None = None,
-        profiles: Profiles | None = None,
         pages: bool = False,
     ) -> None:
         self._settings, self._rate, self._pages = settings, rate, pages
-        self._profiles = profiles or Profiles.load(settings.sites_dir)
+        self._profiles = Profiles.load(settings.sites_dir)
         self._agents = user_agents(settings)
         self._host = lru_cache(_HOSTS_KEPT)(self._new_host)
         self._pacer = Pacer(
@@ -88,7 +85,34 @@ class Client:
         chain = self._chain(url, ours)
         clock = self._clock(chain, deadline)
         while True:
-            host, target = self._host(host_of(chain.url)), chain.url
+            async with self._exchange(chain, clock, live=live) as response:
+                if response.is_success or (conditional and response.status_code == NOT_MODIFIED):
+                    yield Reply(chain.url, response)
+                    return
+                _follow(chain, response)
+
+    @asynccontextmanager
+    async def hop(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes, deadline: float
+    ) -> AsyncIterator[Reply]:
+        """One request and its answer, whatever the status: a browser follows redirects itself."""
+        chain = self._chain(url, {name.title(): value for name, value in headers.items()})
+        aimed = chain.request
+        chain.request = httpx.Request(method, aimed.url, headers=aimed.headers, content=body)
+        async with self._exchange(chain, self._clock(chain, deadline), live=False) as response:
+            yield Reply(chain.url, response)
+
+    async def close(self) -> None:
+        await self._outages.close()
+        await self._transport.aclose()
+
+    @asynccontextmanager
+    async def _exchange(
+        self, chain: Chain, clock: Deadline, *, live: bool
+    ) -> AsyncIterator[httpx.Response]:
+        """Make the chain's next request once its host may be asked, and learn from the result."""
+        host, url = self._host(host_of(chain.url)), chain.url
+        while True:
             await self._outages.admit(host)
             started = time.monotonic()
             try:
@@ -101,43 +125,17 @@ class Client:
                         clock.running(host.name),
                         aclosing(await self._send(host, chain)) as response,
                     ):
-                        unchanged = conditional and response.status_code == NOT_MODIFIED
-                        if response.is_success or unchanged:
-                            yield Reply(target, response)
-                            host.witness = target
-                            host.answered()
-                            return
-                        _follow(chain, response)
+                        yield response
             except Failure as failure:
-                self._note(host, target, failure, started)
+                self._note(host, url, failure, started)
                 raise
-
-    @asynccontextmanager
-    async def hop(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes, deadline: float
-    ) -> AsyncIterator[Reply]:
-        """One request and its answer, whatever the status: a browser follows redirects itself."""
-        usual = {"User-Agent": next(self._agents), "Accept-Encoding": _ACCEPTED}
-        chain = Chain(url, usual | {name.title(): value for name, value in headers.items()})
-        aimed = chain.request
-        request = httpx.Request(method, aimed.url, headers=aimed.headers, content=body)
-        async with self._send(request, host_of(chain.url), _Deadline(deadline)) as response:
-            yield Reply(chain.url, response)
-
-    @asynccontextmanager
-    async def _send(
-        self, request: httpx.Request, host: str, clock: "_Deadline"
-    ) -> AsyncIterator[httpx.Response]:
-        async with (
-            self._pacer.turn(host),
-            clock.running(host),
-            aclosing(await self._transport.handle_async_request(request)) as response,
-        ):
-            yield response
-
-    async def close(self) -> None:
-        await self._outages.close()
-        await self._transport.aclose()
+            if response.is_error:
+                self._note(host, url, status_failure(url, response), started)
+            elif not response.has_redirect_location:  # a front server redirects, whatever is behind
+                host.answered()
+                if response.request.method == "GET":
+                    host.witness = url
+            return
 
     def _new_host(self, name: str) -> Host:
         rules = self._profiles.fetch_rules(name, self._settings.site)
@@ -148,9 +146,9 @@ class Client:
         usual = {"User-Agent": next(self._agents), "Accept-Encoding": _ACCEPTED}
         return Chain(url, {**usual, **headers})
 
-    def _clock(self, chain: Chain, seconds: float | None) -> "_Deadline":
+    def _clock(self, chain: Chain, seconds: float | None) -> Deadline:
         own = self._host(host_of(chain.url)).rules.page_deadline if self._pages else None
-        return _Deadline(own or seconds)
+        return Deadline(own or seconds)
 
     def _obeys_robots(self, host: Host) -> bool:
         return self._settings.robots if host.rules.robots is None else host.rules.robots
@@ -216,25 +214,3 @@ def _follow(chain: Chain, response: httpx.Response) -> None:
     if not response.has_redirect_location:
         raise status_failure(chain.url, response)
     chain.follow(response)
-
-
-class _Deadline:
-    """A clock that stands still between requests."""
-
-    def __init__(self, seconds: float | None) -> None:
-        self._seconds = seconds
-        self._spent = 0.0
-
-    @asynccontextmanager
-    async def running(self, host: str) -> AsyncIterator[None]:
-        started = time.monotonic()
-        left = None if self._seconds is None else self._seconds - self._spent
-        try:
-            async with asyncio.timeout(left) as timeout:
-                yield
-        except TimeoutError:
-            if not timeout.expired():  # it is the caller's own
-                raise
-            message = f"{host} did not finish within the deadline of {self._seconds:g} s"
-            raise Transient("timeout", message) from None
-        self._spent += time.monotonic() - started

@@ -33,7 +33,10 @@ class Transport(httpx.AsyncBaseTransport):
         self._sessions: dict[object, aiohttp.ClientSession] = {}  # by the proxy's epoch
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        host, silence = request.url.netloc.decode(), request.extensions.get("silence", self._silence)
+        host, silence = (
+            request.url.netloc.decode(),
+            request.extensions.get("silence", self._silence),
+        )
         if self._proxy and not self._allow_private:
             await check_name(request.url.raw_host.decode(), silence)
         session = await self._session()

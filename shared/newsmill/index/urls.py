@@ -24,8 +24,8 @@ from newsmill.urls import host_of
 _ORDER = struct.Struct(">QQQB")  # big-endian, so that the bytes sort as the numbers do
 
 _UPSERT = """
-INSERT INTO urls (url, host, priority, status, stage, lastmod, rank, noted, state)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO urls (url, host, lane, priority, status, stage, lastmod, rank, noted, state)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (url) DO UPDATE SET
     priority = excluded.priority, status = excluded.status, stage = excluded.stage,
     lastmod = excluded.lastmod, rank = excluded.rank, state = excluded.state, overwritten = 0,
@@ -46,6 +46,7 @@ class UrlIndex(Index[UrlState]):
     CREATE TABLE IF NOT EXISTS urls (
         url TEXT NOT NULL UNIQUE,
         host TEXT NOT NULL,
+        lane INTEGER NOT NULL,  -- its partition, which is the same number in `jobs`
         priority TEXT NOT NULL,
         status TEXT NOT NULL,
         stage TEXT NOT NULL,
@@ -56,8 +57,9 @@ class UrlIndex(Index[UrlState]):
         state BLOB NOT NULL
     );
     CREATE INDEX IF NOT EXISTS by_status ON urls (status, noted);
-    CREATE INDEX IF NOT EXISTS pending ON urls (priority, host) WHERE status = 'pending';
-    CREATE INDEX IF NOT EXISTS queued ON urls (stage, priority, host) WHERE status = 'queued';
+    CREATE INDEX IF NOT EXISTS pending ON urls (priority, host, lane) WHERE status = 'pending';
+    CREATE INDEX IF NOT EXISTS queued ON urls (stage, priority, host, lane)
+        WHERE status = 'queued';
     CREATE INDEX IF NOT EXISTS overwritten ON urls (overwritten) WHERE overwritten;
     CREATE TABLE IF NOT EXISTS garbage (
         number INTEGER, offset INTEGER, PRIMARY KEY (number, offset)
@@ -65,7 +67,7 @@ class UrlIndex(Index[UrlState]):
     """
 
     def __init__(self, folder: Path, bus: Bus) -> None:
-        super().__init__(folder / "urls-1.db", bus, UrlState)
+        super().__init__(folder / "urls-2.db", bus, UrlState)
 
     async def sync(self) -> None:
         await self._follow([topics.URL_STATE])
@@ -105,9 +107,49 @@ class UrlIndex(Index[UrlState]):
         while rows := self._query(query, priority, after):
             yield (after := rows[0][0])
 
+    def lanes(self) -> list[int]:
+        """The partitions that URLs have been seen on."""
+        return [partition.number for partition in self._positions()]
+
     def pending_jobs(self, priority: Priority, host: str, limit: int) -> list[Job]:
-        where = "status = 'pending' AND priority = ? AND host = ? ORDER BY rowid LIMIT ?"
-        return [state.job for state in self._states(where, priority, host, limit)]
+        """The oldest, but first from the lanes where the host has the fewest queued.
+
+        So every fetcher replica has work for its share of the host's rate.
+        """
+        query = (
+            "SELECT lane, count(*) FROM urls INDEXED BY queued"
+            " WHERE status = 'queued' AND stage = ? AND priority = ? AND host = ? GROUP BY lane"
+        )
+        queued = dict(self._query(query, topics.JOBLOADER, priority, host))
+        query = (
+            "SELECT rowid FROM urls INDEXED BY pending WHERE status = 'pending'"
+            " AND priority = ? AND host = ? AND lane = ? ORDER BY rowid LIMIT ?"
+        )
+        places = sorted(
+            (place, rowid)
+            for lane in self.lanes()
+            for place, (rowid,) in enumerate(
+                self._query(query, priority, host, lane, limit), queued.get(lane, 0)
+            )
+        )
+        chosen = to_json([rowid for _, rowid in places[:limit]]).decode()
+        where = "rowid IN (SELECT value FROM json_each(?)) ORDER BY rowid"
+        return [state.job for state in self._states(where, chosen)]
+
+    def unfetched(self, host: str) -> int:
+        """How many of a host's URLs are pending, or wait for the fetcher."""
+        ours = "priority IN ('live', 'bulk') AND host = ?1"
+        query = (
+            f"SELECT (SELECT count(*) FROM urls INDEXED BY pending"
+            f" WHERE status = 'pending' AND {ours})"
+            f" + (SELECT count(*) FROM urls INDEXED BY queued"
+            f" WHERE status = 'queued' AND stage = ?2 AND {ours})"
+        )
+        return int(self._query(query, host, topics.JOBLOADER)[0][0])
+
+    def under_way(self) -> list[tuple[str, str]]:
+        """Each URL that is released and unfinished, with the stage that last reported on it."""
+        return self._query("SELECT url, stage FROM urls WHERE status IN ('queued', 'persisted')")
 
     def longest_pending(self) -> UrlState | None:
         return next(iter(self._states("status = 'pending' ORDER BY noted LIMIT 1")), None)
@@ -143,7 +185,7 @@ class UrlIndex(Index[UrlState]):
             if record.value is None:
                 self._db.execute("DELETE FROM urls WHERE url = ?", (url,))
                 continue
-            row = _row(url, state, mark) if isinstance(state, UrlState) else None
+            row = _row(url, record, state, mark) if isinstance(state, UrlState) else None
             if not row:
                 place = (record.partition.number, record.offset)
                 self._db.execute("INSERT OR IGNORE INTO garbage VALUES (?, ?)", place)
@@ -151,7 +193,7 @@ class UrlIndex(Index[UrlState]):
                 self._db.execute("UPDATE urls SET overwritten = 1 WHERE url = ?", (url,))
 
 
-def _row(key: str, state: UrlState, mark: int) -> tuple[object, ...] | None:
+def _row(key: str, record: Record, state: UrlState, mark: int) -> tuple[object, ...] | None:
     """The state's row, or None if no writer of ours could have made it."""
     job = state.job
     try:
@@ -164,6 +206,7 @@ def _row(key: str, state: UrlState, mark: int) -> tuple[object, ...] | None:
     return (
         key,
         host,
+        record.partition.number,
         job.priority,
         state.status,
         state.stage,

@@ -12,6 +12,7 @@ from newsmill.control import Blockage
 from newsmill.events import Status
 from newsmill.log import Log
 from newsmill.mill import Mill
+from newsmill.ops.held import HeldHost, held_hosts
 from newsmill.runtime.backlog import Span, replay_lag, span
 
 _LOOKAHEAD = 8  # offsets in which to look for a record, past the gaps that transactions leave
@@ -29,11 +30,13 @@ class StageStatus(BaseModel):
 class Overview(BaseModel):
     urls: dict[str, int]
     stages: dict[str, StageStatus]
+    held: list[HeldHost]
 
 
 async def overview(mill: Mill) -> Overview:
     stages = {stage: await stage_status(mill, stage) for stage in topics.STAGES}
-    return Overview(urls=dict.fromkeys(get_args(Status), 0) | mill.urls.counts(), stages=stages)
+    urls = dict.fromkeys(get_args(Status), 0) | mill.urls.counts()
+    return Overview(urls=urls, stages=stages, held=await held_hosts(mill))
 
 
 async def stage_status(mill: Mill, stage: str) -> StageStatus:

@@ -6,8 +6,8 @@ from typing import Self
 
 from newsmill import urls
 from newsmill.errors import SettingsError
-from newsmill.profiles.loader import read_folder
-from newsmill.profiles.model import Profile
+from newsmill.profiles.loader import is_base, read_folder
+from newsmill.profiles.model import FetchRules, Profile
 
 _BUILT_IN = Path(__file__).with_name("builtin")
 
@@ -25,7 +25,9 @@ class Profiles:
     @classmethod
     def load(cls, sites_dir: Path | None = None) -> Self:
         """The built-in profiles and the user's own, which win. A mistake is a `SettingsError`."""
-        return cls(read_folder(_BUILT_IN) + (read_folder(sites_dir) if sites_dir else []))
+        built_in = read_folder(_BUILT_IN, {})
+        own = read_folder(sites_dir, built_in) if sites_dir else {}
+        return cls(each for each in (*built_in.values(), *own.values()) if not is_base(each.name))
 
     def for_url(self, url: str, site: str | None = None) -> Profile | None:
         """The profile named `site`, else that of the URL's host or its nearest parent domain."""
@@ -44,6 +46,11 @@ class Profiles:
         """The name under which a URL is counted and filtered."""
         profile = self.for_url(url, site)
         return profile.name if profile else urls.site_of(url)
+
+    def fetch_rules(self, host: str, site: str | None = None) -> FetchRules:
+        """The settings that a host's profile overrides."""
+        profile = self.for_url(f"http://{host}/", site)
+        return profile.fetch if profile else FetchRules()
 
     def _named(self, name: str) -> Profile:
         if name not in self._by_name:

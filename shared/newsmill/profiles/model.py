@@ -2,13 +2,26 @@
 
 import re
 from datetime import UTC, datetime, tzinfo
-from typing import Annotated
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    model_validator,
+)
 
 from newsmill.errors import InvalidUrl
+from newsmill.profiles.plugins import Plugin, load_plugin
+from newsmill.settings import Rate, Seconds
+from newsmill.thresholds import PayloadRules
 from newsmill.urls import normalise_url, site_of
+
+_ALWAYS_REQUIRED = ("title", "publish_date", "content")
 
 
 def _check_css(css: str) -> str:
@@ -28,6 +41,20 @@ def _check_host(host: str) -> str:
     except InvalidUrl:
         pass
     raise ValueError(f"{host!r} is not a bare host name, such as 'example.com'")
+
+
+def _check_address(address: str) -> str:
+    try:
+        return normalise_url(address)
+    except InvalidUrl as error:
+        raise ValueError(str(error)) from None
+
+
+def _check_paging(template: str) -> str:
+    if "{page}" not in template:
+        raise ValueError(f"{template!r} has no {{page}} for the page's number")
+    _check_address(template.replace("{page}", "1"))
+    return template
 
 
 def _check_timezone(name: str) -> str:
@@ -56,6 +83,7 @@ _ONE_OR_MANY = BeforeValidator(_listed)
 Css = Annotated[str, AfterValidator(_check_css)]
 Selectors = Annotated[tuple[Css, ...], _ONE_OR_MANY]
 Host = Annotated[str, AfterValidator(_check_host)]
+Address = Annotated[str, AfterValidator(_check_address)]
 DateFormat = Annotated[str, AfterValidator(_check_date_format)]
 
 
@@ -71,6 +99,7 @@ class Rule(_Table):
     css: Css
     attribute: str | None = None
     pattern: re.Pattern[str] | None = None
+    split: re.Pattern[str] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -78,7 +107,14 @@ class Rule(_Table):
         return {"css": value} if isinstance(value, str) else value
 
 
+class ExtraRule(Rule):
+    """One place where a field of the site's own may be."""
+
+    type: Literal["text", "number", "list"] = "text"
+
+
 Rules = Annotated[tuple[Rule, ...], _ONE_OR_MANY]
+ExtraRules = Annotated[tuple[ExtraRule, ...], _ONE_OR_MANY]
 
 
 class FieldRules(_Table):
@@ -99,6 +135,8 @@ class BodyRule(_Table):
     """Where the text and media are. `lead_media` are pictures and players above the body."""
 
     css: Selectors = ()
+    join: bool = Field(default=False, strict=True)  # every match is a part, not only the first
+    drop: Selectors = ()  # once the fields are read, so that a byline can give the authors
     lead_media: Selectors = ()
 
 
@@ -125,22 +163,72 @@ class ManifestRule(_Table):
     keys: Annotated[tuple[str, ...], _ONE_OR_MANY, Field(min_length=1)]
 
 
+class FetchRules(_Table):
+    """The settings of the same names, for this site's hosts."""
+
+    host_rate: Rate | None = None
+    media_rate: Rate | None = None
+    request_timeout: Seconds | None = None
+    page_deadline: Seconds | None = None
+    user_agent: Annotated[str, Field(pattern=r"^[ -~]+$")] | None = None
+    robots: bool | None = None
+
+
+class Listing(_Table):
+    """A page of article cards, and the way to more of them, if there is one."""
+
+    url: Address
+    links: Css
+    button: Css | None = None
+    scroll: bool = Field(default=False, strict=True)
+    pages: Annotated[str, AfterValidator(_check_paging)] | None = None
+    first_page: int = Field(default=1, ge=0, strict=True)
+
+    @model_validator(mode="after")
+    def _one_way_on(self) -> Self:
+        if sum(map(bool, (self.button, self.scroll, self.pages))) > 1:
+            raise ValueError("give only one of button, scroll and pages")
+        return self
+
+
 class Profile(_Table):
     """One site's rules. `name` is the name of its file."""
 
     name: str
     version: int = Field(ge=1, strict=True)
-    hosts: Annotated[tuple[Host, ...], _ONE_OR_MANY]
+    extends: str | None = None
+    hosts: Annotated[tuple[Host, ...], _ONE_OR_MANY] = ()
     timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
     date_formats: Annotated[tuple[DateFormat, ...], _ONE_OR_MANY] = ()
+    decimal_mark: Literal[".", ","] = "."
+    required: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()
+    plugins: Annotated[
+        tuple[Annotated[Plugin, PlainValidator(load_plugin)], ...], _ONE_OR_MANY
+    ] = ()
     render: bool = Field(default=False, strict=True)
     drop: Selectors = ()
+    payload: PayloadRules = Field(default_factory=PayloadRules)
+    fetch: FetchRules = Field(default_factory=FetchRules)
     fields: FieldRules = Field(default_factory=FieldRules)
+    extra: dict[str, ExtraRules] = {}
     body: BodyRule = Field(default_factory=BodyRule)
     images: ImageRule = Field(default_factory=ImageRule)
     videos: Annotated[tuple[VideoRule, ...], _ONE_OR_MANY] = ()
     manifest: ManifestRule | None = None
     advert_streams: Annotated[tuple[re.Pattern[str], ...], _ONE_OR_MANY] = ()
+    feeds: Annotated[tuple[Address, ...], _ONE_OR_MANY] = ()
+    sitemaps: Annotated[tuple[Address, ...], _ONE_OR_MANY] = ()
+    listings: Annotated[tuple[Listing, ...], _ONE_OR_MANY] = ()
+
+    @property
+    def field_rules(self) -> dict[str, tuple[Rule, ...]]:
+        """The rules of each field that has any. The site's own fields are `extra.<name>`."""
+        own = {f"extra.{name}": rules for name, rules in self.extra.items()}
+        return {name: rules for name, rules in (dict(self.fields) | own).items() if rules}
+
+    def requires(self, field: str) -> bool:
+        """Whether every article has this field, so that not finding it is a miss."""
+        return field in _ALWAYS_REQUIRED or field in self.required
 
     @property
     def zone(self) -> tzinfo:

@@ -16,6 +16,7 @@ ORIGIN = "newsmill-origin"  # the topic that the record first stood on
 WRITTEN = "newsmill-written"  # when it was written there, in milliseconds since 1970
 ATTEMPTS = "newsmill-attempts"  # how many have failed
 DUE = "newsmill-due"  # when to try again, in milliseconds since 1970
+HELD = "newsmill-held"  # 1 if that time is a host's choice, and not our backoff
 REPLAY = "newsmill-replay"  # the stamp of the replay that read it
 
 _KEPT = ("ce_", "content-type", REFERENCE, WRITTEN, REPLAY)

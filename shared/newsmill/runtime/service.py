@@ -19,6 +19,7 @@ from newsmill.runtime.runner import Runner
 from newsmill.runtime.stage import Stage
 from newsmill.runtime.tasks import plain_errors, rest, unless
 from newsmill.runtime.vitals import Vitals
+from newsmill.share import Share
 
 T = TypeVar("T")
 
@@ -82,6 +83,7 @@ class StageService(Service):
     def __init__(self, stage: Stage[Any], mill: Mill) -> None:
         super().__init__(stage.name, mill)
         self._stage = stage
+        self.vitals.counts = stage.counts
 
     @cached_property
     def _slots(self) -> asyncio.Semaphore:
@@ -94,9 +96,17 @@ class StageService(Service):
             await unless(stop, self.vitals.patiently(self._stage.start))
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._replays(stop))
-                await self._in_group(self.name, names, stop, partial(self._work, stop))
+                await self._in_group(self.name, names, stop, partial(self._work_live, stop))
         finally:
             await self._stage.close()
+
+    async def _work_live(self, stop: asyncio.Event, claim: Claim) -> None:
+        topic = topics.INPUTS[self.name][0]
+        if ours := tuple(p.number for p in claim.partitions if p.topic == topic):
+            ends = partial(self._mill.log.end_offsets, [topic])
+            if every := await unless(stop, self.vitals.patiently(ends)):
+                self._stage.assigned(Share(ours, len(every)))
+        await self._work(stop, claim)
 
     async def _work(self, stop: asyncio.Event, claim: Claim) -> None:
         await Runner(self._stage, self._mill, claim, self.vitals, self._slots).run(stop)

@@ -1,11 +1,14 @@
 """What a stage is: a typed handler. Event in; events, a skip or a named failure out."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
 from newsmill.errors import Failure
 from newsmill.events import Event, UrlEvent
 from newsmill.log import Message
+from newsmill.share import Share
 
 E = TypeVar("E", bound=UrlEvent)
 
@@ -19,8 +22,16 @@ class Stage(Generic[E]):
     concurrency = 1  # calls at once
     batch_size = 1  # events in a call, at most
 
+    @cached_property
+    def counts(self) -> Counter[tuple[str, str]]:
+        """The stage's own counters, by name and kind: `newsmill_<name>_total{kind=...}`."""
+        return Counter()
+
     async def start(self) -> None:
         """Get ready. Called again for as long as it raises `Unavailable`."""
+
+    def assigned(self, share: Share) -> None:
+        """Told after each rebalance how much of the stage's work is this replica's."""
 
     async def close(self) -> None:
         """Release what the stage holds."""

@@ -7,7 +7,16 @@ from typing import Any, Literal, NamedTuple
 
 from newsmill import topics
 from newsmill.bus import Bus
-from newsmill.errors import Deferred, Failure, Permanent, Skip, Transient, Unavailable, UsageError
+from newsmill.errors import (
+    Busy,
+    Deferred,
+    Failure,
+    Permanent,
+    Skip,
+    Transient,
+    Unavailable,
+    UsageError,
+)
 from newsmill.events import Event, Job, UrlEvent, job_of
 from newsmill.log import Message, Record
 from newsmill.runtime import envelope
@@ -73,25 +82,31 @@ class Triage:
         if isinstance(result, Skip):
             reason = _tidy(str(result))
             self._log(logging.INFO, "skipped", event, reason=reason)
-            state = event.state("skipped", self._stage.name, reason=reason)
+            state = event.state("skipped", self._stage.name, reason=reason, **result.details)
             return Outcome(record, job_of(event), "skipped", await self._encode([state]))
         failure = _failure(result)
         spent = envelope.number(record, envelope.ATTEMPTS)
         if isinstance(failure, Deferred):
-            return await self._retry(record, event, spent, failure.retry_after)
+            held = not isinstance(failure, Busy)
+            return await self._retry(record, event, spent, failure.retry_after, held=held)
         if isinstance(failure, Transient) and spent + 1 < self._settings.max_attempts:
             delay = max(self._settings.retry_backoff * 2 ** min(spent, 30), failure.retry_after)
             self._log(logging.INFO, "will retry", event, reason=failure.message, attempts=spent + 1)
-            return await self._retry(record, event, spent + 1, delay)
+            held = delay == failure.retry_after > 0
+            return await self._retry(record, event, spent + 1, delay, held=held)
         return await self._dead(record, event, failure, self._stage.give_up(event, failure))
 
-    async def _retry(self, record: Record, event: UrlEvent, attempts: int, delay: float) -> Outcome:
+    async def _retry(
+        self, record: Record, event: UrlEvent, attempts: int, delay: float, *, held: bool
+    ) -> Outcome:
         origin, delay = envelope.origin_of(record), min(delay, topics.MAX_RETRY_DELAY)
         size = len(origin.value or b"") + len(str(origin.headers))
         if size > self._settings.max_event_bytes:  # another client's, and more than we may write
             ours = await self._bus.encode(self._stage.name, event)
             origin = origin.model_copy(update={"value": ours.value, "headers": ours.headers})
         message = envelope.retry(self._stage.name, event.key, origin, attempts, time.time(), delay)
+        if held:
+            message = message._replace(headers={**message.headers, envelope.HELD: "1"})
         return Outcome(record, job_of(event), "retried", [message])
 
     async def _dead(

@@ -1,0 +1,125 @@
+"""robots.txt, read and kept as RFC 9309 says."""
+
+import asyncio
+import math
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+
+from protego import Protego
+
+from newsmill.errors import Failure, Permanent, Transient
+
+TOKEN = "newsmill"  # the name that a User-agent line must give, whatever header is sent
+PATH = "/robots.txt"
+MAX_BYTES = 500 * 2**10
+MAX_CRAWL_DELAY = 60  # seconds
+
+_FRESH = 24 * 3600  # seconds
+_STALE = 300  # seconds for which an old copy serves, after a failure to renew it
+_CACHE_BYTES = 4 * 2**20  # of files; parsed, they take some ten times that
+_ENTRY_BYTES = 512  # what an origin counts for beside its file
+
+# With these we never reached the server. They hold for its pages too.
+_REFUSALS = ("private_address", "tls", "invalid_url")
+
+
+class Disallowed(Permanent):
+    def __init__(self, url: str) -> None:
+        super().__init__("robots", f"robots.txt disallows {url}; --no-robots overrides that")
+        self.args = (url,)
+
+
+class Rules:
+    """What a file says to us. Of a longer one, the whole lines within `MAX_BYTES` count."""
+
+    def __init__(self, body: bytes = b"") -> None:
+        if len(body) > MAX_BYTES:
+            body = body[: max(body.rfind(end, 0, MAX_BYTES) for end in b"\r\n") + 1]
+        self.size = len(body)
+        self._parsed = Protego.parse(body.decode("utf-8-sig", errors="replace"))
+        self.crawl_delay = min(self._parsed.crawl_delay(TOKEN) or 0, MAX_CRAWL_DELAY)
+
+    def allows(self, url: str) -> bool:
+        return self._parsed.can_fetch(url, TOKEN)
+
+
+def address_for(url: str) -> str:
+    """The robots.txt that governs a normalised URL."""
+    return "/".join(url.split("/", 3)[:3]) + PATH
+
+
+def is_unreachable(failure: Failure) -> bool:
+    """Whether the file may well exist. Otherwise there is none, and all is allowed."""
+    # A 403 is transient only because a proxy can be rotated.
+    return isinstance(failure, Transient) and failure.error_type != "http_403"
+
+
+class _Entry:
+    def __init__(self) -> None:
+        self.rules: Rules | None = None
+        self.expires = -math.inf
+        self.fetching = asyncio.Lock()
+        self.failure: Failure | None = None
+
+    @property
+    def size(self) -> int:
+        return _ENTRY_BYTES + (self.rules.size if self.rules else 0)
+
+
+class Robots:
+    """Each origin's rules. Those used longest ago make room for new ones."""
+
+    def __init__(self, read: Callable[[str], Awaitable[bytes]]) -> None:
+        self._read = read
+        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self._size = 0
+
+    async def rules(self, address: str) -> Rules:
+        """Raises `Transient` while the file is unreachable and no copy is at hand."""
+        entry = self._entries.get(address) or self._keep(address, _Entry())
+        self._entries.move_to_end(address)
+        if entry.rules and time.monotonic() < entry.expires:
+            return entry.rules
+        earlier = entry.failure
+        async with entry.fetching:
+            # Those who waited for a fetch share its result, even a failure.
+            if time.monotonic() >= entry.expires and entry.failure is earlier:
+                await self._renew(address, entry)
+        if entry.rules:
+            return entry.rules
+        raise _anew(entry.failure)
+
+    async def _renew(self, address: str, entry: _Entry) -> None:
+        try:
+            rules = await asyncio.to_thread(Rules, await self._read(address))
+        except Failure as failure:
+            if is_unreachable(failure) or failure.error_type in _REFUSALS:
+                entry.failure = failure.with_traceback(None)
+                entry.expires = time.monotonic() + _STALE if entry.rules else -math.inf
+                return
+            rules = Rules()
+        if replaced := self._entries.pop(address, None):
+            self._size -= replaced.size
+        entry.rules, entry.expires = rules, time.monotonic() + _FRESH
+        self._keep(address, entry)
+
+    def _keep(self, address: str, entry: _Entry) -> _Entry:
+        self._entries[address] = entry
+        self._size += entry.size
+        while self._size > _CACHE_BYTES:
+            self._size -= self._entries.popitem(last=False)[1].size
+        return entry
+
+
+class Unreachable(Transient):
+    """No page may be asked for while its robots.txt cannot be read."""
+
+
+def _anew(failure: Failure | None) -> Failure:
+    """Each request raises an error of its own."""
+    assert failure
+    if isinstance(failure, Transient):
+        message = f"cannot read robots.txt: {failure.message}"
+        return Unreachable(failure.error_type, message, failure.retry_after)
+    return Permanent(failure.error_type, failure.message)
