@@ -44,6 +44,7 @@ async def make_mill(tmp_path):
         "host_rate": 0,
         "media_rate": 0,
         "retry_backoff": 0.05,
+        "robots": False,  # most tests count requests
     }
     async with AsyncExitStack() as mills:
 
@@ -80,6 +81,11 @@ def postgres():
 def s3():
     with servers.find_s3() as endpoint:
         yield endpoint
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return servers.find_chromium()
 
 
 @pytest.fixture

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 
 from newsmill.clock import now
-from newsmill.errors import Permanent, Transient
+from newsmill.errors import Permanent, Skip, Transient
 from newsmill.events import Capture, Event, Fetched, Job, Version
 from newsmill.http import Client
 from newsmill.http.reply import NOT_MODIFIED, Reply, Served
+from newsmill.http.robots import Disallowed
 from newsmill.mill import Mill
 from newsmill.packing import PLAIN, pack
 from newsmill.runtime.stage import Stage
+from newsmill.share import Share
 from newsmill_fetcher.html_only import check_content, check_label
+from newsmill_fetcher.rendering import Renderer
 from newsmill_fetcher.revalidation import capture_of, conditions
 from newsmill_fetcher.soft_404 import sent_home
 
@@ -28,18 +31,33 @@ class Fetcher(Stage[Job]):
             rate=settings.host_rate,
             silence=settings.request_timeout,
             control=mill.control,
+            pages=True,
         )
+        self._renderer = Renderer(mill, self._client)
         # All that the jobloader may release, so that jobs which wait for their host's turn keep
         # no others out. The client bounds the requests.
         self.concurrency = max(4 * settings.release_window, 2 * settings.max_workers)
 
+    def assigned(self, share: Share) -> None:
+        self._client.keep_to(share)
+        self._renderer.keep_to(share)
+
     async def close(self) -> None:
+        await self._renderer.close()
         await self._client.close()
 
     async def handle(self, job: Job) -> Sequence[Event]:
         stored = job.capture if job.capture and job.capture.article_id else None
+        obtain = self._render if self._renderer.wants(job) else self._fetch
+        try:
+            return await obtain(job, stored)
+        except Disallowed as refusal:
+            raise Skip(refusal.message) from None
+
+    async def _fetch(self, job: Job, stored: Capture | None) -> Sequence[Event]:
         headers = _HEADERS | conditions(stored)
-        async with self._client.get(job.url, headers, self._settings.page_deadline) as reply:
+        deadline, live = self._settings.page_deadline, job.priority == "live"
+        async with self._client.get(job.url, headers, deadline, live=live) as reply:
             if sent_home(job.url, reply.url):
                 raise Permanent("gone", f"the page redirects to the home page, {reply.url}")
             served = None if reply.status == NOT_MODIFIED else await self._read(reply)
@@ -66,6 +84,15 @@ class Fetcher(Stage[Job]):
         # The state tells the jobloader that this host has room for another job.
         return [job.state("queued", self.name), fetched]
 
+    async def _render(self, job: Job, stored: Capture | None) -> Sequence[Event]:
+        page, version = await self._renderer.render(job), Version(fetched_at=now())
+        if sent_home(job.url, page.url):
+            raise Permanent("gone", f"the page redirects to the home page, {page.url}")
+        job = job.model_copy(update={"capture": page.capture})
+        if stored and (stored.url, stored.fingerprint) == (page.url, page.capture.fingerprint):
+            return [self._unchanged(job, stored, version)]
+        return [job.state("queued", self.name), page.as_event(job, version)]
+
     async def _read(self, reply: Reply) -> Served:
         label = reply.headers.get("content-type", "")
         check_label(label)
@@ -76,5 +103,5 @@ class Fetcher(Stage[Job]):
         return served
 
     def _unchanged(self, job: Job, stored: Capture, version: Version) -> Event:
-        same = {"article_id": stored.article_id, "without_media": stored.without_media}
+        same = {name: getattr(stored, name) for name in Capture.OUTCOME}
         return job.state("done", self.name, version=version, reason="unchanged", **same)
