@@ -2,8 +2,8 @@
 
     python benchmarks/check_profiles.py CORPUS
 
-CORPUS holds `vietnamese/truth.jsonl` and the gzipped pages that its rows name. Every row whose
-host has a built-in profile is checked. Exits 1 on any difference, or if no row was checked.
+CORPUS holds `vietnamese/truth.jsonl` and the gzipped pages that its rows name. Exits 1 on any
+difference, on a page that no profile reads or that its profile misses, or if there is no row.
 """
 
 import argparse
@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from newsmill.articles import Extracted
-from newsmill.profiles import Profiles
 from newsmill_parser import extract
 
 
@@ -30,7 +29,10 @@ def differences(row: dict[str, Any], article: Extracted) -> list[str]:
         "content": article.content,
         "images": [image.source_url for image in article.images],
         "videos": [video.source_url for video in article.videos],
+        "profiled": article.extracted_by != "generic",
+        "misses": article.misses,
     }
+    row = row | {"profiled": True, "misses": []}
     return [
         f"  {field}\n    expected {row[field]!r}\n    found    {value!r}"
         for field, value in found.items()
@@ -50,8 +52,7 @@ def main() -> int:
         print(f"no row was checked: {error}", file=sys.stderr)
         return 1
 
-    profiles = Profiles.load()
-    rows = [row for row in map(json.loads, filter(None, lines)) if profiles.for_url(row["url"])]
+    rows = [json.loads(line) for line in lines if line]
     matching = 0
     for row in rows:
         article = extract(gzip.decompress((folder / row["file"]).read_bytes()), row["url"])

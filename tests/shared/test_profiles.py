@@ -10,6 +10,7 @@ from newsmill.errors import SettingsError
 from newsmill.profiles import Profiles
 
 MINIMAL = 'version = 1\nhosts = ["gazette.test"]\n'
+LISTING = MINIMAL + '[[listings]]\nurl = "http://gazette.test/"\nlinks = "a"\n'
 
 
 def load(folder, **files):
@@ -67,6 +68,19 @@ def test_the_nearest_domain_wins(tmp_path):
         (MINIMAL + 'body = "div"', "body: should be a table"),
         (MINIMAL + '[[videos]]\ncss = "div"', "videos[0].attribute: this key is required"),
         ("version = ", "not valid TOML"),
+        ("version = 1", "hosts: this key is required"),
+        ('version = 1\nextends = "_vccorp"', "hosts: this key is required"),
+        ('extends = "thanhnien"', "version: this key is required"),
+        (MINIMAL + 'extends = "thanhnein"', "extends: no profile is named 'thanhnein'"),
+        (MINIMAL + 'extends = "gazette"', "extends: a cycle: gazette -> gazette"),
+        (MINIMAL + 'required = "extra.gi"', "required: 'extra.gi' is not one of title, "),
+        (MINIMAL + 'plugins = "absent"', "plugins[0]: no entry point 'absent'"),
+        (MINIMAL + 'feeds = "/rss"', "feeds[0]: "),
+        (MINIMAL + '[extra]\ngi = { css = "b", type = "int" }', "extra.gi[0].type: "),
+        (MINIMAL + '[fields]\ntags = { css = "a", split = "[" }', "fields.tags[0].split: "),
+        (MINIMAL + '[body]\ndrop = ""', "body.drop[0]: '' is not"),
+        (LISTING + 'pages = "http://gazette.test/2"', "listings[0].pages: "),
+        (LISTING + 'button = "a"\nscroll = true', "listings[0]: give only one of"),
     ],
 )
 def test_a_mistake_names_its_file_and_key(tmp_path, text, complaint):
@@ -77,6 +91,63 @@ def test_a_mistake_names_its_file_and_key(tmp_path, text, complaint):
 def test_two_files_may_not_claim_one_host(tmp_path):
     with pytest.raises(SettingsError, match=r"b\.toml: hosts: a\.toml already claims"):
         load(tmp_path, a=MINIMAL, b=MINIMAL)
+
+
+def test_a_cycle_is_spelt_out(tmp_path):
+    with pytest.raises(SettingsError, match=r"_b\.toml: extends: a cycle: _a -> _b -> _a"):
+        load(tmp_path, _a='extends = "_b"', _b='extends = "_a"')
+
+
+def test_a_mistake_in_a_base_is_blamed_on_the_base(tmp_path):
+    with pytest.raises(SettingsError, match=r"_cms\.toml: drop\[0\]"):
+        load(tmp_path, _cms='drop = "["', gazette=MINIMAL + 'extends = "_cms"')
+
+
+def test_tables_merge_values_replace_and_lists_go_first(tmp_path):
+    profiles = load(
+        tmp_path,
+        _root='timezone = "Asia/Tokyo"\nrender = true\nextra = { gi = ".gi", chef = ".chef" }',
+        _cms="""extends = "_root"
+            drop = [".ad", ".promo"]
+            fields = { title = "h1", tags = ".tag", authors = ".by" }
+            fetch = { host_rate = 1, media_rate = 2 }""",
+        gazette=MINIMAL
+        + """extends = "_cms"
+            render = false
+            drop = [".promo", ".poll"]
+            fields = { title = "h1.new", tags = [] }
+            extra = { gi = ".index" }
+            fetch = { host_rate = 5 }""",
+    )
+    profile = profiles.for_url("http://gazette.test/")
+    assert (profile.label, profile.timezone, profile.render) == ("gazette@1", "Asia/Tokyo", False)
+    assert profile.drop == (".promo", ".poll", ".ad")
+    assert (profile.fetch.host_rate, profile.fetch.media_rate) == (5, 2)
+    assert {name: [rule.css for rule in rules] for name, rules in profile.field_rules.items()} == {
+        "title": ["h1.new", "h1"],
+        "authors": [".by"],
+        "extra.gi": [".index", ".gi"],
+        "extra.chef": [".chef"],
+    }
+    with pytest.raises(SettingsError, match="no profile is named '_cms'"):
+        profiles.for_url("", "_cms")
+
+
+@pytest.mark.parametrize("name", ["thanhnien", "mine"])
+def test_a_built_in_profile_can_be_amended(tmp_path, name):
+    built_in = Profiles.load().for_url("https://thanhnien.vn/")
+    text = 'version = 2\nextends = "thanhnien"\nbody.css = ".new"'
+    profile = load(tmp_path, **{name: text}).for_url("https://thanhnien.vn/")
+    assert (profile.label, profile.body.css) == (f"{name}@2", (".new", *built_in.body.css))
+    assert profile.listings[0].pages == "https://thanhnien.vn/timelinelist/1854/{page}.htm"
+
+
+def test_a_sister_site_takes_the_markup_but_not_the_addresses(tmp_path):
+    profiles = load(tmp_path, gazette=MINIMAL + 'extends = "thanhnien"')
+    sister, base = profiles.for_url("http://gazette.test/"), profiles.for_url("", "thanhnien")
+    assert (sister.fields, sister.manifest) == (base.fields, base.manifest)
+    assert sister.hosts == ("gazette.test",)
+    assert sister.feeds + sister.sitemaps + sister.listings == ()
 
 
 def test_a_missing_folder_is_reported(tmp_path):
@@ -97,7 +168,7 @@ def test_importing_profiles_loads_no_html_parser():
 def test_the_manuals_examples_are_valid(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/site-profiles.md").read_text(encoding="utf-8")
     examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
-    assert (
-        load(tmp_path, gazette="\n".join(examples)).site_of("https://gazette.example/a")
-        == "gazette"
-    )
+    assert examples
+    for example in examples:
+        whole = example if example.startswith("version") else MINIMAL + example
+        assert load(tmp_path, gazette=whole).for_url("", "gazette").hosts

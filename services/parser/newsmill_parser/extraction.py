@@ -2,16 +2,28 @@
 
 from datetime import UTC
 from functools import cache
+from typing import Any, NamedTuple
 
+from newsmill import charsets
 from newsmill.articles import Extracted
 from newsmill.profiles import Profile, Profiles
 from newsmill.urls import normalise_url, site_of
 from newsmill_parser import generic_body, metadata, profiled
+from newsmill_parser.amending import amend
 from newsmill_parser.canonical import article_url
 from newsmill_parser.media import number_assets
 from newsmill_parser.nesting import flatten
 from newsmill_parser.page import Page
+from newsmill_parser.recipes import read_recipe
 from newsmill_parser.walk import MediaRules
+
+
+class Reading(NamedTuple):
+    """An article, and where its fields came from."""
+
+    article: Extracted
+    places: dict[str, int | None]  # of the rule that gave each field that has rules
+    amended: dict[str, str]  # the plug-in that gave a field
 
 
 def extract(html: bytes, url: str) -> Extracted:
@@ -28,28 +40,51 @@ def extract_page(
     html: bytes, url: str, *, profile: Profile | None, content_type: str | None = None
 ) -> Extracted:
     """As `extract`, given the profile and the Content-Type header."""
+    return read_page(html, url, profile=profile, content_type=content_type).article
+
+
+def read_page(
+    html: bytes, url: str, *, profile: Profile | None, content_type: str | None = None
+) -> Reading:
+    """As `extract_page`, with the origin of each field."""
     page = Page(flatten(html), url, content_type, drop=profile.drop if profile else ())
-    fields = metadata.read_fields(page, profile.zone if profile else UTC)
-    if profile:
-        fields |= profiled.read_fields(page, profile)
+    fields: dict[str, Any] = {**metadata.read_fields(page, profile.zone if profile else UTC)}
+    fields["extra"] = read_recipe(page)
+    hits = profiled.read_fields(page, profile) if profile else {}
+    fields |= _found(hits, fields.get("extra"))
 
     # The body comes last, because finding it cuts the tree down.
     rules = MediaRules(page, profile)
-    lead_media = profiled.read_lead_media(page, profile, rules) if profile else []
-    body = profiled.read_body(page, profile, rules, bool(lead_media)) if profile else None
-    if body is None:
-        body = generic_body.read_body(page, rules, fields["title"])
+    lead_media, own_body = profiled.read_body(page, profile, rules) if profile else ([], None)
+    body = own_body.value if own_body else generic_body.read_body(page, rules, fields["title"])
+    if profile and profile.body.css:
+        hits["content"] = own_body
     images, videos = number_assets(lead_media + body.assets)
 
-    return Extracted(
+    misses = [name for name, hit in hits.items() if not hit and profile and profile.requires(name)]
+    article = Extracted(
         **fields,
         url=article_url(page.url, page.canonical, fields["title"]),
         site=profile.name if profile else site_of(page.url),
-        extracted_by=profile.label if profile else "generic",
+        extracted_by=profile.label if profile and "content" not in misses else "generic",
+        misses=misses,
         content="\n\n".join(paragraph.text for paragraph in body.paragraphs),
         images=images,
         videos=videos,
     )
+    amended: dict[str, str] = {}
+    for plugin in profile.plugins if profile else ():
+        article, given = amend(article, charsets.decode(html, content_type), plugin)
+        amended |= dict.fromkeys(given, plugin.name)
+    return Reading(article, {name: hit and hit.place for name, hit in hits.items()}, amended)
+
+
+def _found(hits: dict[str, profiled.Hit | None], extra: dict[str, Any] | None) -> dict[str, Any]:
+    """The profile's values, with the site's own fields added to `extra`."""
+    values = {name: hit.value for name, hit in hits.items() if hit}
+    own = [name for name in values if name.startswith("extra.")]
+    extra = (extra or {}) | {name.removeprefix("extra."): values.pop(name) for name in own}
+    return values | {"extra": extra or None}
 
 
 @cache

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from newsmill.dates import parse_date
-from newsmill.profiles import Profile, Rule
+from newsmill.profiles import ExtraRule, Profile, Rule
 from newsmill_parser.media import Asset
-from newsmill_parser.metadata import Fields, language_code
+from newsmill_parser.metadata import language_code
+from newsmill_parser.numerals import first_number
 from newsmill_parser.page import Page
 from newsmill_parser.text import clean, distinct, text_of
 from newsmill_parser.walk import Body, MediaRules, walk
@@ -17,69 +19,97 @@ from newsmill_parser.walk import Body, MediaRules, walk
 _VALUE_ATTRIBUTES = {
     "meta": "content", "input": "value", "time": "datetime", "link": "href", "img": "src",
 }  # fmt: skip
+_KINDS = {
+    "authors": "list", "tags": "list", "publish_date": "date", "language": "language",
+    "thumbnail": "address",
+}  # fmt: skip
 
 
-def read_fields(page: Page, profile: Profile) -> Fields:
-    """Only the fields that the profile's rules found."""
-    rules = profile.fields
-    found = Fields()
-    for name in ("title", "description", "category_id", "category_name"):
-        if text := next(_values(page, *getattr(rules, name)), None):
-            found[name] = text
-    if authors := _first_list(page, rules.authors):
-        found["authors"] = authors
-    if tags := _first_list(page, rules.tags):
-        found["tags"] = tags
-    dates = (_date(text, profile) for text in _values(page, *rules.publish_date))
-    if date := next(filter(None, dates), None):
-        found["publish_date"] = date
-    if language := next(filter(None, map(language_code, _values(page, *rules.language))), None):
-        found["language"] = language
-    if thumbnail := next(filter(None, map(page.resolve, _values(page, *rules.thumbnail))), None):
-        found["thumbnail"] = thumbnail
-    return found
+class Hit(NamedTuple):
+    """A value, and the place in its field's list of the rule that gave it."""
+
+    value: Any
+    place: int
 
 
-def read_lead_media(page: Page, profile: Profile, rules: MediaRules) -> list[Asset]:
-    if not profile.body.lead_media:
-        return []
-    boxes = page.tree.css(", ".join(profile.body.lead_media))
-    return [asset for box in boxes for asset in walk(box, rules).assets]
+def read_fields(page: Page, profile: Profile) -> dict[str, Hit | None]:
+    """Each field that has rules, with `None` where none of them finds it."""
+    return {
+        name: _first_hit(page, profile, _KINDS.get(name, "text"), rules)
+        for name, rules in profile.field_rules.items()
+    }
 
 
-def read_body(page: Page, profile: Profile, rules: MediaRules, may_be_empty: bool) -> Body | None:
-    """The first match that holds anything. A video page's body is rightly empty."""
+def read_body(page: Page, profile: Profile, rules: MediaRules) -> tuple[list[Asset], Hit | None]:
+    """The media above the body, and the first body that holds anything."""
+    for selector in profile.body.drop:
+        page.remove(selector)
+    boxes = page.tree.css(", ".join(profile.body.lead_media)) if profile.body.lead_media else []
+    lead_media = _joined(boxes, rules).assets
     empty = None
-    for selector in profile.body.css:
-        if root := page.tree.css_first(selector):
-            body = walk(root, rules)
+    for place, selector in enumerate(profile.body.css):
+        matches = page.tree.css(selector)
+        for parts in [matches] if matches and profile.body.join else ([each] for each in matches):
+            body = _joined(parts, rules)
             if body.paragraphs or body.assets:
-                return body
-            empty = body
-    return empty if may_be_empty else None
+                return lead_media, Hit(body, place)
+            empty = empty or Hit(body, place)
+    return lead_media, empty if lead_media else None  # a video page's body is rightly empty
 
 
-def _first_list(page: Page, rules: tuple[Rule, ...]) -> list[str]:
-    lists = (distinct(value.strip(", ") for value in _values(page, rule)) for rule in rules)
-    return next(filter(None, lists), [])
+def _joined(parts: list[LexborNode], rules: MediaRules) -> Body:
+    whole, taken = Body(), set[int]()
+    for part in parts:
+        if taken.isdisjoint(_lineage(part)):  # else it was read with an earlier part
+            taken.add(part.mem_id)
+            body = walk(part, rules)
+            whole.paragraphs += body.paragraphs
+            whole.assets += body.assets
+    return whole
 
 
-def _values(page: Page, *rules: Rule) -> Iterator[str]:
-    for rule in rules:
-        for node in page.tree.css(rule.css):
-            if value := _value(node, rule):
-                yield value
+def _lineage(node: LexborNode | None) -> Iterator[int]:
+    while node is not None:
+        yield node.mem_id
+        node = node.parent
 
 
-def _value(node: LexborNode, rule: Rule) -> str:
+def _first_hit(page: Page, profile: Profile, kind: str, rules: tuple[Rule, ...]) -> Hit | None:
+    for place, rule in enumerate(rules):
+        texts = (text for node in page.tree.css(rule.css) for text in _texts(node, rule))
+        wanted = rule.type if isinstance(rule, ExtraRule) else kind
+        for value in _values(texts, wanted, page, profile):
+            if value is not None:
+                return Hit(value, place)
+    return None
+
+
+def _values(texts: Iterator[str], kind: str, page: Page, profile: Profile) -> Iterator[object]:
+    """The texts as values of this kind, with `None` for one that is not."""
+    match kind:
+        case "list":
+            return iter([distinct(text.strip(", ") for text in texts) or None])
+        case "date":
+            return (_date(text, profile) for text in texts)
+        case "number":
+            return (first_number(text, profile.decimal_mark) for text in texts)
+        case "language":
+            return map(language_code, texts)
+        case "address":
+            return map(page.resolve, texts)
+    return texts
+
+
+def _texts(node: LexborNode, rule: Rule) -> Iterator[str]:
     attribute = rule.attribute or _VALUE_ATTRIBUTES.get(node.tag or "")
-    value = clean(node.attrs.get(attribute) or "") if attribute else ""
-    if not value and not rule.attribute:
-        value = text_of(node)
-    if rule.pattern is None:
-        return value
-    found = rule.pattern.search(value)
-    return (found[1 if rule.pattern.groups else 0] or "").strip() if found else ""
+    text = clean(node.attrs.get(attribute) or "") if attribute else ""
+    if not text and not rule.attribute:
+        text = text_of(node)
+    if rule.pattern:
+        found = rule.pattern.search(text)
+        text = (found[1 if rule.pattern.groups else 0] or "") if found else ""
+    pieces = rule.split.split(text)[:: rule.split.groups + 1] if rule.split else [text]
+    return filter(None, map(str.strip, pieces))
 
 
 def _date(text: str, profile: Profile) -> datetime | None:

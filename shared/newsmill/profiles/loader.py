@@ -2,39 +2,73 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from newsmill.errors import SettingsError
-from newsmill.profiles.model import Profile
+from newsmill.profiles.inheritance import extend
+from newsmill.profiles.model import FieldRules, Profile
 
 _NAME = re.compile(r"\w[\w.-]*")
 _PLAINER = {
     "extra_forbidden": "no such key",
     "missing": "this key is required",
     "model_type": "should be a table",
+    "dict_type": "should be a table",
 }
 
 
-def read_folder(folder: Path) -> list[Profile]:
-    """Read every `*.toml` of a folder. No two may claim one host."""
+def is_base(name: str) -> bool:
+    """A base is no site: it is there to be extended."""
+    return name.startswith("_")
+
+
+def read_folder(folder: Path, built_in: Mapping[str, Profile]) -> dict[str, Profile]:
+    """Every `*.toml` of a folder, by name. They may extend each other and those `built_in`."""
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
         raise SettingsError(f"sites_dir: cannot read {folder}: {error.strerror}") from None
-    profiles = []
+    paths = [path for path in paths if path.suffix == ".toml" and not path.name.startswith(".")]
+    written = {path.stem: _read_file(path) for path in paths}
+
+    def complete(name: str, heirs: tuple[str, ...] = ()) -> Profile:
+        own, key = written[name], f"{folder / name}.toml: extends"
+        if own.extends is None:
+            return own
+        if own.extends == name and name in built_in:
+            return extend(built_in[name], own)
+        if own.extends in (line := (*heirs, name)):
+            raise SettingsError(f"{key}: a cycle: {' -> '.join((*line, own.extends))}")
+        if own.extends in written:
+            return extend(complete(own.extends, line), own)
+        if own.extends in built_in:
+            return extend(built_in[own.extends], own)
+        known = ", ".join(sorted({*written, *built_in} - {name}))
+        raise SettingsError(f"{key}: no profile is named {own.extends!r}; there are: {known}")
+
+    profiles = {name: complete(name) for name in written}
     claimed: dict[str, Path] = {}
     for path in paths:
-        if path.suffix != ".toml" or path.name.startswith("."):
-            continue
-        profile = _read_file(path)
-        for host in profile.hosts:
-            if (first := claimed.setdefault(host, path)) != path:
-                raise SettingsError(f"{path}: hosts: {first.name} already claims {host}")
-        profiles.append(profile)
+        if not is_base(path.stem):
+            _check_site(path, profiles[path.stem], claimed)
     return profiles
+
+
+def _check_site(path: Path, profile: Profile, claimed: dict[str, Path]) -> None:
+    """What can be judged only with the base in place."""
+    if "hosts" not in profile.model_fields_set:
+        raise SettingsError(f"{path}: hosts: this key is required")
+    for host in profile.hosts:
+        if (first := claimed.setdefault(host, path)) != path:
+            raise SettingsError(f"{path}: hosts: {first.name} already claims {host}")
+    fields = [*FieldRules.model_fields, "content", *(f"extra.{name}" for name in profile.extra)]
+    for field in profile.required:
+        if field not in fields:
+            raise SettingsError(f"{path}: required: {field!r} is not one of {', '.join(fields)}")
 
 
 def _read_file(path: Path) -> Profile:
@@ -48,8 +82,9 @@ def _read_file(path: Path) -> Profile:
         raise SettingsError(f"{path}: not valid TOML: {error}") from None
     if "name" in table:
         raise SettingsError(f"{path}: name: no such key; a profile takes the name of its file")
+    given = {"name": path.stem} | ({"version": 1} if is_base(path.stem) else {})
     try:
-        return Profile.model_validate({"name": path.stem, **table})
+        return Profile.model_validate(given | table)
     except ValidationError as error:
         mistakes = (f"{path}: {_describe(mistake)}" for mistake in error.errors())
         raise SettingsError("\n".join(mistakes)) from None

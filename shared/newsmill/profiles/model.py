@@ -180,9 +180,13 @@ class Listing(_Table):
     url: Address
     links: Css
     button: Css | None = None
-    scroll: bool = Field(default=False, strict=True)
+    scroll: bool = False  # not strict, like the numbers: a command line gives them as text
     pages: Annotated[str, AfterValidator(_check_paging)] | None = None
-    first_page: int = Field(default=1, ge=0, strict=True)
+    first_page: int = Field(default=1, ge=0)
+    max_pages: int = Field(default=1000, ge=1)
+    delay: float = Field(default=1, ge=0, allow_inf_nan=False)  # seconds between pages
+    wait: Seconds = 10  # for new cards, or for the button
+    milestone: int = Field(default=500, ge=1)  # new links between lines in the log
 
     @model_validator(mode="after")
     def _one_way_on(self) -> Self:
