@@ -31,6 +31,10 @@ USER 10001
 FROM base AS jobloader
 CMD ["serve", "jobloader"]
 
+# In place of `jobloader`, where a listing has a `button` or `scroll`.
+FROM browser AS jobloader-browser
+CMD ["serve", "jobloader"]
+
 FROM base AS fetcher
 CMD ["serve", "fetcher"]
 

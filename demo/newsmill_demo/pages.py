@@ -66,6 +66,14 @@ it also catches the sun as it comes over the eastern hills.</p>
     return _layout("en", f"<title>{title} | {NAME}</title>", main)
 
 
+def listing_page(main: str) -> str:
+    return _layout("en", f"<title>Latest | {NAME}</title>", f"<h1>Latest</h1>\n{main}")
+
+
+def card(item: Story) -> str:
+    return f'<li class="card" lang="{item.language}"><h2>{_link(item)}</h2>{escape(item.lead)}</li>'
+
+
 def error_page(message: str) -> str:
     return _layout("en", f"<title>{escape(message)}</title>", f"<h1>{escape(message)}</h1>")
 

@@ -4,7 +4,7 @@ import mimetypes
 
 from aiohttp import web
 
-from newsmill_demo import hls, video
+from newsmill_demo import hls, listing, video
 from newsmill_demo.pages import error_page, front_page, player_page, story_page
 from newsmill_demo.stories import story_behind
 
@@ -17,6 +17,8 @@ def answer(request: web.BaseRequest, origin: str) -> web.Response:
         return web.Response(text="User-agent: *\nAllow: /\n")
     if (stream := hls.answer(path)) is not None:
         return stream
+    if cards := listing.answer(path):
+        return _html(request, cards)
     if path == video.PAGE:
         return _html(request, player_page())
     if (part := video.answer(path, origin)) is not None:
