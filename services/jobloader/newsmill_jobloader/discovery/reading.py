@@ -1,0 +1,137 @@
+"""One reading of a source, from its top document."""
+
+import asyncio
+from contextlib import aclosing, closing
+from datetime import datetime
+from typing import Self, cast, get_args
+
+from newsmill import charsets
+from newsmill.errors import Failure, InputError, Permanent, Transient
+from newsmill.http import Client
+from newsmill.profiles import Profiles
+from newsmill.settings import Settings
+from newsmill.urls import normalise_url
+from newsmill_jobloader.discovery import addresses
+from newsmill_jobloader.discovery.documents import Document, open_file
+from newsmill_jobloader.discovery.pages import Page, read_page
+from newsmill_jobloader.discovery.periods import Period
+from newsmill_jobloader.discovery.sites import Site
+from newsmill_jobloader.discovery.walk import Findings, Kind, Walk, kind_of
+from newsmill_jobloader.findings import Cursor, Finding, Trouble
+from newsmill_jobloader.jobfiles.entries import Entry, is_url
+
+__all__ = ["Discovery", "Kind", "Reading"]
+
+
+class Discovery:
+    """Reads through a client that its caller closes."""
+
+    def __init__(self, settings: Settings, profiles: Profiles, client: Client) -> None:
+        self._settings, self._profiles, self._client = settings, profiles, client
+
+    def read(
+        self,
+        target: str,
+        *,
+        cursor: Cursor | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        depth: int | None = None,
+        base: str | None = None,
+    ) -> "Reading":
+        """`target` is a URL, or a file that was saved from `base`.
+
+        Documents more than `depth` levels below it are given as entries, and are not read.
+        """
+        period = Period(since, until)
+        walk = Walk(self._settings, self._profiles, self._client, cursor, period, depth)
+        return Reading(walk, target, base)
+
+
+class Reading:
+    """Findings, each looked for only when it is asked for.
+
+    If the top document fails, a URL raises `Failure` and a file `InputError`.
+    """
+
+    def __init__(self, walk: Walk, target: str, base: str | None) -> None:
+        self._walk = walk
+        self._findings = self._read(target, base)
+
+    @property
+    def kind(self) -> Kind:
+        """Of the document that the latest entry came from."""
+        return self._walk.kind
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Finding:
+        return await anext(self._findings)
+
+    async def aclose(self) -> None:
+        await self._findings.aclose()
+
+    async def _read(self, target: str, base: str | None) -> Findings:
+        troubled = False
+        try:
+            async with aclosing(await self._open(target, base)) as findings:
+                async for finding in findings:
+                    troubled = troubled or isinstance(finding, Trouble)
+                    yield finding
+        except Failure as failure:
+            if is_url(target):
+                raise
+            raise InputError(f"{target}: {failure}") from None
+        if not troubled:  # or else a document may have been out of reach, and not gone
+            self._walk.marks.drop_unmet()
+        yield self._walk.marks.checkpoint()
+
+    async def _open(self, target: str, base: str | None) -> Findings:
+        walk, marks = self._walk, self._walk.marks
+        url = normalise_url(target) if is_url(target) else None
+        document = await (walk.fetch(url) if url else _open_file(target, base))
+        if document is None:
+            walk.kind = cast(Kind, marks.kind) if marks.kind in get_args(Kind) else "feed"
+            return _these()
+        if document.form != "page":
+            marks.kind = kind_of(document, 0)
+            return walk.read(document, Entry(url) if url else None, 0)
+        with closing(document):
+            if marks.kind:
+                message = f"it gave a web page in place of its {marks.kind}"
+                raise Transient("not_a_source", message)
+            if document.url is None:
+                raise Permanent("not_a_source", "it is a web page; give `discover` its --url")
+            page = await asyncio.to_thread(self._page, document, document.url)
+        asked = url or document.url
+        if _is_site(asked, document.url, page):
+            return Site(walk, document.url, page).read()
+        walk.kind = "article"
+        return _these(Entry(asked))
+
+    def _page(self, document: Document, url: str) -> Page:
+        body = document.whole(self._walk.settings.max_page_bytes)
+        return read_page(charsets.decode(body, document.content_type), url)
+
+
+def _is_site(asked: str, reached: str, page: Page) -> bool:
+    if addresses.is_home(asked):
+        return True
+    # An article that is gone often redirects to the home page.
+    gone = addresses.is_home(reached)
+    return page.is_section and not gone and not addresses.is_plainly_article(asked)
+
+
+async def _open_file(name: str, base: str | None) -> Document:
+    try:
+        return await open_file(name, base and normalise_url(base))
+    except FileNotFoundError:
+        raise InputError(f"{name}: no such file, and not an http:// or https:// URL") from None
+    except OSError as error:
+        raise InputError(f"{name[:200]}: cannot be read: {error.strerror or error}") from None
+
+
+async def _these(*findings: Finding) -> Findings:
+    for finding in findings:
+        yield finding
