@@ -62,7 +62,7 @@ class _Cards:
         return links
 
     async def more(self, *, first: bool) -> list[str]:
-        """The links that the next press or scroll brings. None, at the end of the list."""
+        """The links that the next press or scroll brings: none at the end of the list."""
         self._tab.relay.requests_left = MAX_REQUESTS
         for _ in range(_TRIES):
             asked = False
@@ -71,7 +71,7 @@ class _Cards:
                     return links
                 if asked := bool(await self._call("askForMore")):
                     break
-            if asked and (links := await self._new_links()):
+            if links := await (self._new_links() if asked else self._take()):
                 return links
             # Until more has come once, nothing tells which host it comes from.
             self._traffic.check(any_host=first and asked)

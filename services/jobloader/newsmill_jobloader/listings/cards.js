@@ -4,6 +4,7 @@
   const seen = new Set();
   const found = [];
   let newest = null;
+  let underWay = false; // to the bottom
 
   const note = (match) => {
     const link = match.closest("a[href]") ?? match.querySelector("a[href]");
@@ -39,8 +40,13 @@
       return frame();
     };
     const done = () => [...boxes].every(atBottom);
+    if (!underWay && newest?.getBoundingClientRect().bottom < 0) {
+      newest.scrollIntoView({ block: "end", behavior: "instant" }); // back up from the footer
+      await frame();
+    }
     if (done()) await move(-0.9);
     for (let step = 0; step < 20 && !done() && !found.length; step++) await move(0.9);
+    underWay = !done() && !found.length;
     return done();
   };
 
