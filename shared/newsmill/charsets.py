@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 
 import webencodings
 
@@ -33,7 +34,13 @@ def decode(body: bytes, content_type: str | None = None) -> str:
     for bom, encoding in _BOMS.items():
         if body.startswith(bom):
             return body[len(bom) :].decode(encoding, "replace")
-    if declared := _codec(_charset_in(content_type or "")) or _declared_in(body):
+    if served_as := _codec(_charset_in(content_type or "")):
+        return body.decode(served_as, "replace")
+    if declared := _declared_in(body):
+        # Sites move to UTF-8 and leave the old <meta>. Legacy text is not valid UTF-8 by chance.
+        if declared != "utf-8" and not body.isascii():
+            with suppress(UnicodeDecodeError):
+                return body.decode()
         return body.decode(declared, "replace")
     text = body.decode("utf-8", "replace")
     return text if _reads_as_utf8(text) else body.decode(_detect(body), "replace")

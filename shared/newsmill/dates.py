@@ -20,6 +20,9 @@ _ZONES = {
     "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
     "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3,
     "ICT": 7, "WIB": 7, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11,
+    "MEZ": 1, "MESZ": 2, "WAT": 1, "SAST": 2, "CAT": 2, "EAT": 3, "PKT": 5, "WITA": 8, "WIT": 9,
+    "PHT": 8, "AWST": 8, "ACST": 9.5, "ACDT": 10.5, "NZST": 12, "NZDT": 13,
+    "BRT": -3, "AKST": -9, "AKDT": -8, "HST": -10,
 }  # fmt: skip
 
 _WEEKDAY = r"(?:[^\W\d]+\.?,? )?"
@@ -32,8 +35,10 @@ _TIME = r"""
     )?
     [ ]?(?P<zone>[a-z]{1,5})?
     [ ]?(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?
-    Z?(?:[ ]?[(\[].*[)\]])?
+    (?:Z|(?<=\d\d\d\d)[ ][a-z]{3,4})? (?:[ ]?[(\[].*[)\]])?
 """
+# As C and Java print a date, with the year last.
+_YEAR_LAST = re.compile(r"(\w{3} \w{3} \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")
 _FORMS = [
     re.compile(f"{day}(?x:{_TIME})", re.IGNORECASE)
     for day in (
@@ -53,6 +58,8 @@ def parse_date(text: str, zone: tzinfo = UTC) -> datetime | None:
     text = " ".join(text.split())
     if len(text) > _MAX_LENGTH:
         return None
+    if year_last := _YEAR_LAST.fullmatch(text):
+        text = year_last.expand(r"\1 \3 \2")
     for form in _FORMS:
         if parts := form.fullmatch(text):
             try:

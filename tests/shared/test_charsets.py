@@ -41,6 +41,30 @@ def test_the_page_may_declare_its_encoding(declaration):
     assert decode(f"{declaration}Я".encode("cp1251")) == f"{declaration}Я"
 
 
+@given(st.text(), st.sampled_from(["iso-8859-1", "windows-1258", "gb2312", "shift_jis"]))
+def test_valid_utf8_beats_a_stale_meta_but_not_the_header(text, label):
+    page = f'<meta charset="{label}">Hà Nội {text}'
+    assert decode(page.encode(), "text/html") == page
+    assert "Hà Nội" not in decode(page.encode(), f"text/html; charset={label}")
+
+
+def test_a_seven_bit_encoding_is_not_mistaken_for_utf8():
+    page = '<meta charset="iso-2022-jp">新しい橋'
+    assert decode(page.encode("iso2022_jp")) == page
+
+
+def test_an_xml_declaration_may_use_single_quotes():
+    feed = "<?xml version='1.0' encoding='utf-8'?><title>Mayor’s plan</title>"
+    assert decode(feed.encode(), "text/xml") == feed
+
+
+@pytest.mark.parametrize("stray", ["\xe9", "\udce9"])
+def test_a_stray_byte_in_the_header_does_not_hide_its_charset(stray):
+    assert (
+        decode(RUSSIAN.encode("koi8-r"), f"text/html; charset=koi8-r; name=caf{stray}") == RUSSIAN
+    )
+
+
 def test_labels_mean_what_they_mean_to_browsers():
     assert decode(b"\x93hi\x94", "text/html; charset=iso-8859-1") == "“hi”"
     assert decode("㐀".encode("gb18030"), "text/html; charset=gb2312") == "㐀"

@@ -1,24 +1,28 @@
 """The generic reading of everything but the body: JSON-LD, Open Graph, `<meta>`, then markup."""
 
 import re
-from collections.abc import Iterator
 from datetime import datetime, tzinfo
 from typing import TypedDict
 
-from newsmill.dates import parse_date
 from newsmill_parser.authors import read_authors
-from newsmill_parser.jsonld import Thing
+from newsmill_parser.jsonld import items
+from newsmill_parser.languages import read_language
 from newsmill_parser.page import Page
-from newsmill_parser.text import distinct, text_of, words_of
+from newsmill_parser.published import read_published
+from newsmill_parser.site_names import SiteNames
+from newsmill_parser.surroundings import Surroundings
+from newsmill_parser.text import distinct, text_of
+from newsmill_parser.titles import read_headline
 
-_MAX_HEADINGS = 20
-_DATE_NAMES = (
-    "article:published_time", "datepublished", "og:article:published_time", "pubdate",
-    "publishdate", "publish-date", "publish_date", "parsely-pub-date", "sailthru.date",
-    "dcterms.issued", "dc.date.issued", "dcterms.created", "dc.date", "date",
-)  # fmt: skip
-_TITLE_BREAK = re.compile(r" [|\u2013\u2014·»:-]{1,2} |｜")
-_LANGUAGE = re.compile(r"([a-z]{2,3})(?:[-_,;]|$)")
+_MAX_TAGS = 100
+_MAX_LABEL = 100
+_MAX_LEAD = 1000
+_LEAD = (
+    "[itemprop~=description], [class*=standfirst i], [class*=subhead i], [class*=subtitle i],"
+    ".lead, .dek, .sapo, .chapo, .summary, .intro"
+)
+_SECTION_NAMES = ("article:section", "og:article:section", "articlesection", "parsely-section")
+_BETWEEN_TAGS = re.compile("[,;，、]")
 
 
 class Fields(TypedDict, total=False):
@@ -37,86 +41,98 @@ class Fields(TypedDict, total=False):
 
 def read_fields(page: Page, zone: tzinfo) -> Fields:
     """`zone` is for dates that name none."""
+    site = SiteNames(page)
+    title, heading = read_headline(page, site)
+    near = Surroundings(heading)
+    lead = _lead(page, title, near)
+    language = read_language(page, f"{title} {lead or ''}")
+    return Fields(
+        title=title,
+        description=lead,
+        authors=read_authors(page, site, near),
+        publish_date=read_published(page, near, zone, language),
+        language=language,
+        category_name=_category(page, title, site),
+        tags=_tags(page, near),
+        thumbnail=_thumbnail(page),
+    )
+
+
+def _lead(page: Page, title: str, near: Surroundings) -> str | None:
+    """The declared summary, in full if the page has it anywhere; else the line under the title."""
+    data = page.json_ld
+    declared = (
+        page.meta("og:description"),
+        page.meta("description", "twitter:description", "dc.description"),
+        data.text(data.subject().get("description")),
+    )
+    leads = [text for text in declared if text and text != title]
+    if leads and not leads[0].endswith(("...", "…")):
+        return leads[0]
+    if near.heading and (header := near.heading.parent):
+        shown = (text_of(node) for node in header.css(_LEAD)[:3] if near.belongs(node))
+        leads += [text for text in shown if len(title) < len(text) <= _MAX_LEAD]
+    start = leads[0].rstrip(".… ") if leads else ""
+    return max((text for text in leads if text.startswith(start)), key=len, default=None)
+
+
+def _category(page: Page, title: str, site: SiteNames) -> str | None:
     data = page.json_ld
     subject = data.subject()
-    description = page.meta("og:description", "description", "twitter:description")
-    section = page.meta("article:section") or data.text(subject.get("articleSection"))
-    thumbnail = page.meta("og:image", "og:image:url", "twitter:image")
-    return Fields(
-        title=_title(page, subject),
-        description=description or data.text(subject.get("description")) or None,
-        authors=read_authors(page, subject),
-        publish_date=next(filter(None, (parse_date(d, zone) for d in _dates(page, subject))), None),
-        language=_language(page, subject),
-        category_name=section or None,
-        tags=_tags(page, subject),
-        thumbnail=page.resolve(thumbnail or data.text(subject.get("image"), "url")),
+    return (
+        page.meta(*_SECTION_NAMES)
+        or data.text(subject.get("articleSection"))
+        or data.text(subject.get("recipeCategory")).partition(",")[0]
+        or _breadcrumb(page, title, site)
     )
 
 
-def language_code(tag: str) -> str | None:
-    """`vi` from `vi-VN` or `vi_VN`."""
-    found = _LANGUAGE.match(tag.strip().lower())
-    return found[1] if found else None
+def _breadcrumb(page: Page, title: str, site: SiteNames) -> str | None:
+    """The deepest step between the front page and the article."""
+    data = page.json_ld
+    for trail in data.things("breadcrumblist")[:1]:
+        steps = [step for step in items(trail.get("itemListElement")) if isinstance(step, dict)]
+        for step in reversed(steps):
+            item = step.get("item")
+            name = data.text(step) or (data.text(item) if isinstance(item, dict) else "")
+            address = (data.text(item, "@id") or data.text(item, "url")).rstrip("/")
+            is_front = name in site or (address.count("/") < 3 and step is steps[0])
+            is_article = name == title or address == page.url.rstrip("/") or name.count(" ") > 4
+            if name and not (is_front or is_article):
+                return name
+    return None
 
 
-def _title(page: Page, subject: Thing) -> str:
-    """The heading that readers see, known from a logo by its likeness to a declared title."""
-    headline = page.json_ld.text(subject.get("headline"))
-    titles = (page.meta("og:title", "twitter:title"), headline, page.title)
-    site_name = page.meta("og:site_name")
-    declared = [_without_site(title, site_name) for title in titles if title]
-    headings = [text_of(node) for node in page.tree.tags("h1")[:_MAX_HEADINGS]]
-    headings = [text for text in headings if text and text != site_name]
-    best = max(headings, key=lambda text: _likeness(text, declared), default="")
-    if not declared or _likeness(best, declared) >= 0.4:
-        return best or next(iter(declared), "")
-    # Where only the window has a title, it is often the site's on every page.
-    if len(headings) == 1 and not any(titles[:2]) and len(best) > len(declared[0]):
-        return best
-    return declared[0]
-
-
-def _likeness(heading: str, titles: list[str]) -> float:
-    words = set(words_of(heading))
-    others = (set(words_of(title)) for title in titles)
-    return max((len(words & other) / (len(words | other) or 1) for other in others), default=0)
-
-
-def _without_site(title: str, site_name: str) -> str:
-    breaks = list(_TITLE_BREAK.finditer(title))
-    if not breaks:
-        return title
-    last = breaks[-1]
-    head, tail = title[: last.start()], title[last.end() :]
-    is_site = tail.casefold() == site_name.casefold() or ("|" in last[0] and len(tail) < len(head))
-    return head.strip() if is_site else title
-
-
-def _dates(page: Page, subject: Thing) -> Iterator[str]:
-    yield from page.json_ld.texts(subject.get("datePublished"))
-    for name in _DATE_NAMES:
-        yield from page.metas(name)
-    yield from page.json_ld.texts(subject.get("dateCreated") or subject.get("uploadDate"))
-    for selector in ("[itemprop~=datePublished]", "article time[datetime]", "time[datetime]"):
-        if node := page.tree.css_first(selector):
-            yield node.attrs.get("datetime") or node.attrs.get("content") or node.text()
-
-
-def _language(page: Page, subject: Thing) -> str | None:
-    root = page.tree.root
-    tags = (
-        (root.attrs.get("lang") if root else None) or "",
-        page.meta("content-language", "og:locale"),
-        page.json_ld.text(subject.get("inLanguage")),
-    )
-    return next(filter(None, map(language_code, tags)), None)
-
-
-def _tags(page: Page, subject: Thing) -> list[str]:
+def _tags(page: Page, near: Surroundings) -> list[str]:
+    data = page.json_ld
     lists = (
         page.metas("article:tag")
-        or page.json_ld.texts(subject.get("keywords"))
-        or [page.meta("news_keywords", "keywords")]
+        or data.texts(data.subject().get("keywords"))
+        or page.metas("news_keywords")
+        or page.metas("keywords")
+        or page.metas("parsely-tags")
+        or [
+            text_of(link) for link in page.tree.css("a[rel~=tag]")[:_MAX_TAGS] if near.belongs(link)
+        ]
     )
-    return distinct(tag.strip() for tags in lists for tag in tags.split(","))
+    tags = (tag.strip("# ") for tags in lists for tag in _BETWEEN_TAGS.split(tags, _MAX_TAGS))
+    return distinct(tag for tag in tags if len(tag) <= _MAX_LABEL)[:_MAX_TAGS]
+
+
+def _thumbnail(page: Page) -> str | None:
+    data = page.json_ld
+    subject = data.subject()
+    names = (
+        "og:image",
+        "og:image:secure_url",
+        "og:image:url",
+        "twitter:image",
+        "twitter:image:src",
+    )
+    return (
+        page.resolve(page.meta(*names))
+        or page.resolve(data.text(subject.get("image"), "url"))
+        or page.resolve(data.text(subject.get("image"), "contentUrl"))
+        or page.resolve(data.text(subject.get("thumbnailUrl"), "url"))
+        or page.resolve(page.meta("thumbnailurl", "thumbnail", "image"))
+    )

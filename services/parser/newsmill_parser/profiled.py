@@ -9,8 +9,8 @@ from selectolax.lexbor import LexborNode
 
 from newsmill.dates import parse_date
 from newsmill.profiles import ExtraRule, Profile, Rule
+from newsmill_parser.languages import language_code
 from newsmill_parser.media import Asset
-from newsmill_parser.metadata import language_code
 from newsmill_parser.numerals import first_number
 from newsmill_parser.page import Page
 from newsmill_parser.text import clean, distinct, text_of

@@ -1,0 +1,98 @@
+"""Check recipe extraction against labelled pages.
+
+    python -m benchmarks.check_recipes CORPUS
+
+CORPUS holds `recipes/truth.jsonl` and the gzipped pages that its rows name. The labels come from
+per-site scrapers, so spacing, headings among the steps and the alternative text of icons are not
+compared. Exits 1 on any other difference, or if no row was checked.
+"""
+
+import argparse
+import gzip
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from newsmill_parser import extract
+from newsmill_parser.quantities import NUTRIENTS
+
+Record = dict[str, Any]
+
+MAX_HEADING_WORDS = 5
+NUMBER = re.compile(r"[\d.]+")
+
+
+def squeezed(lines: list[str]) -> list[str]:
+    return ["".join(line.split()) for line in lines]
+
+
+def same_ingredients(expected: list[str], found: list[str]) -> bool:
+    return squeezed([line.removeprefix("Info ") for line in expected]) == squeezed(found)
+
+
+def same_steps(expected: list[str], found: list[str]) -> bool:
+    def is_heading(line: str) -> bool:
+        return line not in found and line.isascii() and len(line.split()) <= MAX_HEADING_WORDS
+
+    return squeezed([line for line in expected if not is_heading(line)]) == squeezed(found)
+
+
+def first_number(text: str) -> float:
+    return float(NUMBER.findall(text)[0])
+
+
+def same_yield(expected: str | None, recipe: Record) -> bool:
+    """Of a range, the label has the upper end and `servings` the lower."""
+    if expected is None:
+        return "yield" not in recipe
+    numbers = [float(number) for number in NUMBER.findall(recipe.get("yield", ""))]
+    return first_number(expected) in numbers and recipe.get("servings") == numbers[0]
+
+
+def same_nutrition(expected: dict[str, str], found: Record) -> bool:
+    amounts = {
+        name: first_number(text)
+        * (1000 if name.endswith("_mg") and re.search(r"\d ?g", text) else 1)
+        for key, name in NUTRIENTS.items()
+        if (text := expected.get(key))
+    }
+    return amounts == {name: value for name, value in found.items() if name != "serving_size"}
+
+
+def differences(row: Record, recipe: Record) -> list[str]:
+    checks = {
+        "ingredients": same_ingredients(row["ingredients"], recipe.get("ingredients", [])),
+        "steps": same_steps(row["instructions"], recipe.get("steps", [])),
+        "yield": same_yield(row["yields"], recipe),
+        "nutrition": same_nutrition(row["nutrients"] or {}, recipe.get("nutrition", {})),
+    }
+    return [f"  {name}: found {recipe.get(name)!r}" for name, same in checks.items() if not same]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("corpus", type=Path, metavar="CORPUS")
+    folder = parser.parse_args().corpus / "recipes"
+    try:
+        lines = (folder / "truth.jsonl").read_bytes().splitlines()
+    except OSError as error:
+        print(f"no row was checked: {error}", file=sys.stderr)
+        return 1
+
+    rows = [json.loads(line) for line in lines if line]
+    matching = 0
+    for row in rows:
+        article = extract(gzip.decompress((folder / row["file"]).read_bytes()), row["url"])
+        wrong = differences(row, article.extra or {})
+        matching += not wrong
+        print(f"{'DIFFERS' if wrong else 'ok':8}{row['id']} ({row['markup']})", *wrong, sep="\n")
+    print(f"{matching} of {len(rows)} recipes match")
+    return 0 if rows and matching == len(rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
