@@ -28,10 +28,16 @@ COLUMNS = {
 }  # fmt: skip
 PAGE_FIELDS = ("f1", "title", "date", "authors", "images")
 FLOORS = {
-    "bodies": {"body_f1": 0.97},
-    "publishers": {"body_f1": 0.92, "image_f1": 0.5},
+    "bodies": {"body_f1": 0.975},
+    "publishers": {
+        "body_f1": 0.96,
+        "title_accuracy": 0.88,
+        "date_accuracy": 0.98,
+        "author_f1": 0.88,
+        "image_f1": 0.92,
+    },
 }
-ROUNDS = 5
+ROUNDS = 3
 
 
 class Sample(NamedTuple):

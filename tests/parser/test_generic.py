@@ -9,6 +9,7 @@ import newsmill_parser
 from newsmill.articles import Extracted
 from newsmill_parser import extract
 from newsmill_parser.extraction import extract_page
+from newsmill_parser.stand_ins import stand_in
 
 URL = "https://www.news.test/city/ferry"
 STORY = [
@@ -99,6 +100,116 @@ def test_keeps_subheadings_lists_and_tables():
 )
 def test_finds_a_body_however_it_is_laid_out(body):
     assert read(f"<div>Today</div><div>{body}</div>").content.split("\n\n") == STORY
+
+
+def paragraphs(html):
+    return read(html).content.split("\n\n")
+
+
+CONSENT = "<h1>Your choices</h1><p>We and 41 partners use cookies.</p><button>Agree</button>"
+
+
+def test_a_consent_wall_is_named_as_such():
+    assert stand_in(read(CONSENT)) == "a consent wall"
+
+
+@pytest.mark.parametrize(
+    "banner", [CONSENT, f"<div>{CONSENT}</div>", f'<div role="dialog">{CONSENT * 20}</div>']
+)
+def test_a_consent_banner_beside_an_article_is_dropped(banner):
+    found = read(f"{banner}<article><h1>Ferry trial ends</h1>{PROSE}</article>")
+    assert found.content.split("\n\n") == STORY
+    assert stand_in(found) is None
+
+
+@pytest.mark.parametrize("markup", ["<h2>{}</h2>", '<div class="teaser">{}</div>'])
+def test_the_standfirst_opens_the_body(markup):
+    lead = "Six days, twelve crossings and a single delay"
+    assert paragraphs(f"""<meta name="description" content="{lead}"><article>
+        <header><h1>Ferry trial ends</h1><p>By Ada Quill</p>{markup.format(lead)}</header>
+        <div>{PROSE}</div></article>""") == [lead, *STORY]
+
+
+@pytest.mark.parametrize(
+    "inset",
+    [
+        '<div><h3><a href="/tram">Tram line to close for good</a></h3><p>It was 90.</p></div>',
+        '<div><p>Elsewhere</p><ul><li><a href="/tram">Tram line to close for good</a></ul></div>',
+        '<p>Lire aussi : <a href="/tram">Le tram</a></p>',
+        "<div><p>This clip comes from another site.</p><button>Show it</button></div>",
+        "<div>Advertisement</div>",
+        '<p class="hidden">Thank you for registering.</p>',
+    ],
+    ids=["teaser", "list-of-links", "pointer", "form", "label", "hidden"],
+)
+def test_insets_are_dropped(inset):
+    assert paragraphs(f"<article>{PROSE}{inset}{PROSE}</article>") == STORY * 2
+
+
+def test_a_closing_appeal_is_dropped_but_not_a_closing_quote():
+    quote = '"Join us on deck," the captain said.'
+    assert paragraphs(f"{PROSE}<p>{quote}</p><p>Follow us for more.</p>") == [*STORY, quote]
+
+
+@pytest.mark.parametrize("name", ["sc-a884d-0", "css-5ad3", "kAdXq", "print:block", "tag-cookies"])
+def test_a_name_that_only_looks_like_furniture_is_harmless(name):
+    assert paragraphs(f'<div>{PROSE}<h2 class="{name}">Fares</h2>{PROSE}</div>')[6] == "Fares"
+
+
+def test_a_long_piece_continues_in_boxes_of_another_kind():
+    entries = f'<div><div class="entry">{PROSE}</div></div>' * 3
+    found = paragraphs(f'<article><div class="intro">{PROSE * 2}</div><div>{entries}</div>')
+    assert found == STORY * 5
+
+
+def test_the_next_story_is_not_taken_for_this_one():
+    other = "<p>The tram ran for ninety years, and on most days it was nearly empty.</p>" * 12
+    html = f"<article><h1>Ferry trial ends</h1>{PROSE}</article><article>{other}</article>"
+    assert paragraphs(html) == STORY
+
+
+def declaring(lines):
+    return json_ld({"@type": "NewsArticle", "articleBody": "\n".join(lines)})
+
+
+def test_the_declared_body_finds_prose_with_a_misleading_name():
+    note = "<p>The Courier has been written and printed in this town since the first bridge.</p>"
+    body = f'<div class="comment">{PROSE * 2}<h2>Fares</h2>{PROSE}</div>'
+    found = paragraphs(f"{declaring(STORY * 3)}<main>{note * 3}</main>{body}")
+    assert found == [*STORY, *STORY, "Fares", *STORY]
+
+
+def test_the_declared_body_serves_where_the_page_shows_none():
+    assert paragraphs(declaring(STORY) + '<div id="app">Loading</div>') == STORY
+
+
+def test_the_declared_body_shows_where_the_story_ends():
+    assert paragraphs(f"{declaring(STORY)}{PROSE}<p>Ada Quill lives by the sea.</p>") == STORY
+
+
+def test_a_body_that_is_all_furniture_by_name_is_read_after_all():
+    boxed = "".join(f'<p class="promo">{text}</p>' for text in STORY * 2)
+    assert paragraphs(f"<div>{boxed}</div>") == STORY * 2
+
+
+def test_huge_tables_and_nested_figures_are_read_whole():
+    rows = "<tr><td>Adult</td><td>£2</td></tr>" * 5000
+    found = read(f"<div>{PROSE}<table>{rows}</table>{'<figure>' * 2000}<img src=/a.jpg>")
+    assert found.content.split("\n\n") == STORY + ["Adult £2"] * 5000
+    assert len(found.images) == 1
+
+
+@pytest.mark.parametrize(
+    ("html", "title"),
+    [
+        (b"<meta charset=latin1><h1>Caf\xc3\xa9</h1>", "Café"),
+        (b"<meta charset=utf-8><h1>Caf\xe9</h1>", "Caf\ufffd"),
+        (b"<!-- <meta charset=utf-8> --><meta charset=latin1><h1>Caf\xe9</h1>", "Café"),
+        (b"\xef\xbb\xbf<meta charset=utf-8><h1>Caf\xc3\xa9</h1>", "Café"),
+    ],
+)
+def test_utf8_is_told_from_other_encodings(html, title):
+    assert extract(html, URL).title == title
 
 
 def test_text_is_composed_and_storable():

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from newsmill_parser import extract
@@ -33,7 +35,7 @@ def test_pictures_and_videos_share_one_sequence_without_repeats():
 @pytest.mark.parametrize(
     "markup",
     [
-        '<img src="data:," data-src="/p.jpg"><noscript><img src="/p.jpg"></noscript>',
+        '<picture><source srcset="/p.jpg 1600w"><img srcset="/s.jpg 400w"></picture>',
         '<img src="data:," data-src="/p.jpg"> <noscript><img src="/small.jpg"></noscript>',
         '<img src="/blank.gif"><noscript><img src="/p.jpg"></noscript>',
         '<img src="/s.jpg" srcset="/w_1,h_1/s.jpg 320w,/p.jpg 1280w, /m.jpg 640w">',
@@ -70,3 +72,74 @@ def test_a_caption_outside_a_figure_is_not_text():
     found = article('<div class="wp-caption"><img src="/a.jpg"><p class="caption">Dawn</p></div>')
     assert found.images[0].caption == "Dawn"
     assert "Dawn" not in found.content
+
+
+def test_a_lazy_picture_and_its_noscript_twin_are_one_picture():
+    found = article('<img src="data:," data-src="/p.jpg"><noscript><img src="/p.jpg"></noscript>')
+    assert listed(found.images) == [(1, "http://news.test/p.jpg", None)]
+
+
+def test_a_few_words_boxed_below_a_picture_are_its_caption():
+    found = article('<div><img src="/a.jpg"><p>The piano goes aboard.</p><p>Photo: desk</p></div>')
+    assert found.images[0].caption == "The piano goes aboard. Photo: desk"
+    assert found.content == article("").content
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<a href="/city/tram"><img src="/tram.jpg"></a>',
+        '<a href="https://shop.test/"><img src="/offer.jpg" width="900"></a>',
+        '<div class="author-box"><img src="/ada.jpg"></div>',
+        '<img src="/ada.jpg" width="64" height="64">',
+        '<img src="/static/icons/mail.png">',
+        '<img src="/arrow.svg">',
+    ],
+)
+def test_teasers_adverts_portraits_and_icons_are_not_the_articles_pictures(markup):
+    assert article(markup).images == []
+
+
+@pytest.mark.parametrize("target", ["/full/a.jpg", "#zoom", "/city/ferry/gallery"])
+def test_a_picture_may_link_to_a_larger_view(target):
+    assert len(article(f'<a href="{target}"><img src="/a.jpg"></a>').images) == 1
+
+
+def test_sizes_of_one_picture_count_once():
+    found = article('<img src="/a.jpg?w=900"><img src="/a-300x200.jpg"><img src="/b.jpg">')
+    assert [image.source_url[16:] for image in found.images] == ["/a.jpg?w=900", "/b.jpg"]
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        '<header><h1>Ferry sails</h1></header><figure><img src="/lead.jpg"></figure>',
+        '<figure><img src="/lead.jpg"></figure><header><h1>Ferry sails</h1></header>',
+    ],
+)
+def test_the_lead_picture_comes_first(top):
+    html = f'<img src="/masthead.jpg"><article>{top}<div>{PROSE}<img src="/b.jpg"></div></article>'
+    found = extract(html.encode(), "http://news.test/ferry")
+    assert [image.source_url[16:] for image in found.images] == ["/lead.jpg", "/b.jpg"]
+
+
+def declaring(**fields):
+    data = json.dumps({"@type": "NewsArticle", **fields})
+    return f'<script type="application/ld+json">{data}</script>'
+
+
+def test_the_declared_picture_serves_only_where_the_page_shows_none():
+    head = declaring(image={"url": "/lead.jpg"})
+    assert article("", head).images[0].source_url == "http://news.test/lead.jpg"
+    assert listed(article('<img src="/b.jpg">', head).images) == [
+        (1, "http://news.test/b.jpg", None)
+    ]
+    assert article("", declaring(image="/logo.png")).images == []
+
+
+@pytest.mark.parametrize(
+    ("address", "count"), [("/v.mp4", 1), ("/v/master.m3u8?t=1", 1), ("/player?clip=v.mp4", 0)]
+)
+def test_a_declared_video_counts_if_it_is_a_file_or_a_playlist(address, count):
+    found = article("", declaring(video={"@type": "VideoObject", "contentUrl": address}))
+    assert [video.source_url for video in found.videos] == [f"http://news.test{address}"] * count

@@ -3,55 +3,88 @@
 import re
 from functools import lru_cache
 
-from selectolax.lexbor import LexborNode
+Attributes = dict[str, str | None]
 
-_TAGS = frozenset({"aside", "dialog", "footer", "menu", "nav"})
-_ROLES = frozenset({"alertdialog", "complementary", "contentinfo", "dialog", "navigation"})
-
-# Boxes that may hold more prose than the article does.
-_RIVALS = re.compile(r"\b(?:comments?|commentlist|disqus|replies|cookies?|consent|gdpr)\b")
-_FURNITURE = re.compile(
-    r"\b(?:ads?|advert\w*|sponsor\w*|promo\w*|banner|outbrain|taboola"
-    r"|related\w*|recommend\w*|recirc\w*|teasers?|trending|popular|(?:read|see) (?:more|also|next)"
-    r"|share\w*|sharing|social|follow|print|toolbar|tools|rating"
-    r"|newsletter\w*|subscri(?:be|ption)|sign ?up|cta|donat\w+|modal|popup"
-    r"|nav|navigation|menu|breadcrumbs?|pagination|pager|sidebar|footer|toc"
-    r"|byline|authors?|bio|avatar|meta|date|timestamp|tags|copyright|disclaimer"
-    r"|sr only|screen reader\w*|visually ?hidden)\b"
-)
-# `has-sidebar` and `tag-cookies` describe the page or its subject, not the box.
-_DESCRIPTIVE = re.compile(r"(?:^|\s)(?:tag|category|topic)-\S+|\b(?:has|with|no|is)[-_]\S+")
-_WORD_BREAK = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z])")
-_HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
-
+# How much the prose in an element counts. A rival may hold more of it than the article does.
 PLAIN, FURNITURE, RIVAL = 1.0, 0.4, 0.05
 
+_TAGS = frozenset({"aside", "footer", "menu", "nav"})
+_ROLES = frozenset({"complementary", "contentinfo", "navigation"})
+_DIALOGS = frozenset({"alertdialog", "dialog"})
+_HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
+_WIDE = re.compile(r"[4-9]\d\d|\d{4}")
 
-def credit(node: LexborNode) -> float:
-    """How much the prose in an element counts: `PLAIN`, `FURNITURE` or `RIVAL`."""
-    tag = node.tag
-    if tag in ("html", "body"):
-        return PLAIN
-    attributes = node.attributes
-    named = _name_credit(attributes.get("class"), attributes.get("id")) if attributes else PLAIN
-    if (
-        tag in _TAGS
-        or attributes.get("role") in _ROLES
-        or "hidden" in attributes
-        or ("style" in attributes and _HIDDEN.search(attributes["style"] or ""))
-    ):
-        return min(named, FURNITURE)
-    return named
+_RIVALS = re.compile(
+    r"comments?|commentlist|[ck]om+enta(?:re?|rios?|ires?)|disqus|replies"
+    r"|cookies?|consent|gdpr|onetrust|didomi"
+)
+_FURNITURE = re.compile(
+    r"ad[sv]?|advert\w*|adsense|ad(?:slot|unit|box)|dfp|anzeige|werbung|publici[dt]\w+|re[ck]lam\w*"
+    r"|sponsor\w*|promos?|promot\w+|banner|outbrain|taboola|affiliate"
+    r"|\w*related\w*|relacionad\w+|correlat[ei]|recomm[ae]nd\w*|recirc\w*|teasers?|trending|popular"
+    r"|(?:read|see)(?:more|also|next)|also(?:read|like)|more(?:stories|news|articles|link)|mostread"
+    r"|bacajuga|lireaussi|nextprev|prevnext|yarpp"
+    r"|share[sd]?|share(?:bar|box|daddy|this)|sharing|addthis|addtoany|socials?|follow|likes"
+    r"|print|toolbar|tools|rating|poll|feedback|tooltip|pullquote"
+    r"|newsletter\w*|subscri(?:be|ption)|signup|login|cta|donat\w+|modal|popup"
+    r"|nav|navbar|navigation|menu|breadcrumbs?|pagination|pager|sidebar|footer|toc"
+    r"|byline|authors?|aut(?:or|eur)|bio|avatar|(?:post)?meta(?:data)?|date|timestamp|tags"
+    r"|copyright|disclaimer|disclosure|nocontent|noprint|sronly|screenreader\w*|visuallyhidden"
+)
+# `has-sidebar`, `tag-cookies` and `print:hidden` describe the page or a state, not the box.
+_DESCRIPTIVE = re.compile(
+    r"^(?:tag|category|topic)-.*|(?<![a-z])(?:has|with|no|is)[-_].*|.*[:\[].*"
+)
+# The parts of a name that someone spelt. In a generated one, `5ad3` or `kAdXq`, words are chance.
+_SPELT = re.compile(
+    r"(?<![a-zA-Z0-9])((?:[a-z]{2,}+)?(?:[A-Z][a-z]{2,}+|Ad)*+|[A-Z]++)\d{0,3}(?![a-zA-Z0-9])"
+)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_LONGEST_NAMES = 300  # so that the caches stay small
 
 
-def _name_credit(classes: str | None, element_id: str | None) -> float:
-    names = f"{classes or ''} {element_id or ''}"
-    return _classify(names[:300])  # cut, so that the cache stays small
+def is_dialog(tag: str, attributes: Attributes) -> bool:
+    return tag == "dialog" or attributes.get("role") in _DIALOGS
+
+
+def credit(tag: str, attributes: Attributes) -> float:
+    """`PLAIN`, `FURNITURE` or `RIVAL`."""
+    if is_dialog(tag, attributes):
+        return RIVAL
+    named = PLAIN
+    if attributes:
+        if tag == "img" and _WIDE.fullmatch(attributes.get("width") or ""):
+            return PLAIN  # its classes are hooks for scripts, such as a share button's
+        if classes := attributes.get("class"):
+            named = _names_credit(classes[:_LONGEST_NAMES])
+        if name := attributes.get("id"):
+            named = min(named, _name_credit(name[:_LONGEST_NAMES]))
+        if (
+            attributes.get("role") in _ROLES
+            or "hidden" in attributes
+            or ("style" in attributes and _HIDDEN.search(attributes["style"] or ""))
+        ):
+            return min(named, FURNITURE)
+    return min(named, FURNITURE) if tag in _TAGS else named
 
 
 @lru_cache(maxsize=8192)
-def _classify(names: str) -> float:
-    words = _WORD_BREAK.sub(" ", _DESCRIPTIVE.sub(" ", names)).lower()
-    if _RIVALS.search(words):
+def _names_credit(names: str) -> float:
+    each = names.split()
+    if "hidden" in each and ":" not in names:  # `hidden md:block` shows on wide screens
+        return min(FURNITURE, *map(_name_credit, each))
+    return min(map(_name_credit, each), default=PLAIN)
+
+
+@lru_cache(maxsize=8192)
+def _name_credit(name: str) -> float:
+    words = _WORD.findall(" ".join(_SPELT.findall(_DESCRIPTIVE.sub("", name))))
+    pairs = map(str.__add__, words, words[1:])
+    return min(map(_word_credit, (*words, *pairs)), default=PLAIN)
+
+
+@lru_cache(maxsize=8192)
+def _word_credit(word: str) -> float:
+    if _RIVALS.fullmatch(word := word.lower()):
         return RIVAL
-    return FURNITURE if _FURNITURE.search(words) else PLAIN
+    return FURNITURE if _FURNITURE.fullmatch(word) else PLAIN

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from selectolax.lexbor import LexborNode
@@ -11,14 +12,18 @@ from newsmill.articles import Media
 from newsmill.urls import normalise_url
 from newsmill_parser.page import Page
 
-_ICON_PIXELS = 50
-_FULL_SIZE = ("data-original", "data-full-src", "data-orig-file")
+_ICON_PIXELS = 100
+_STAND_IN_PIXELS = 16
+_MAX_SOURCES = 24
+_FULL_SIZE = ("data-original", "data-full-src", "data-orig-file", "data-hi-res-src")
 _SRCSETS = ("data-srcset", "data-lazy-srcset", "srcset")
-_SOURCES = ("data-src", "data-lazy-src", "data-lazy", "src")
+_SOURCES = ("data-src", "data-lazy-src", "data-lazy", "data-original-src", "data-url", "src")
+_LAZY = _FULL_SIZE + _SRCSETS + _SOURCES[:-1]
 # An address may hold commas, so only white space or a trailing comma ends it.
 _CANDIDATE = re.compile(r"([^\s,]\S*)(?:(?<=,)|\s+(\d{1,5}(?:\.\d+)?)[wx][^,]*|)")
 _PLACEHOLDER = re.compile(
-    r"/(?:blank|spacer|pixel|transparent|placeholder|loading|1x1)\.(?:gif|png|svg)(?:\?|$)"
+    r"/(?:blank|spacer|pixel|transparent|empty|loading|1x1)\.(?:gif|png|svg)(?:\?|$)"
+    r"|(?:placeholder|lazy)[^/]{0,30}\.(?:gif|png|svg)(?:\?|$)"
 )
 
 
@@ -27,6 +32,8 @@ class Asset:
     kind: Literal["image", "video"]
     url: str
     caption: str | None = None
+    link: str | None = None  # where a click on it leads
+    position: int = 0  # how many paragraphs come before it
 
 
 def image_url(page: Page, img: LexborNode, attribute: str | None = None) -> str | None:
@@ -37,8 +44,9 @@ def image_url(page: Page, img: LexborNode, attribute: str | None = None) -> str 
     urls = filter(None, map(page.resolve, _image_addresses(img, attributes)))
     url = next((url for url in urls if not _PLACEHOLDER.search(url)), None)
     # Until a lazy picture loads, its size may be that of the stand-in.
-    is_lazy = any(name in attributes for name in _FULL_SIZE + _SOURCES[:-1])
-    return None if _is_icon(attributes) and not is_lazy else url
+    is_lazy = not attributes.keys().isdisjoint(_LAZY)
+    side = _longer_side(attributes)
+    return None if 0 < side <= _ICON_PIXELS and not (is_lazy and side <= _STAND_IN_PIXELS) else url
 
 
 def video_url(page: Page, video: LexborNode) -> str | None:
@@ -63,20 +71,28 @@ def number_assets(assets: Iterable[Asset]) -> tuple[list[Media], list[Media]]:
 
 
 def _image_addresses(img: LexborNode, attributes: dict[str, str | None]) -> Iterator[str | None]:
-    yield from map(attributes.get, _FULL_SIZE)
-    yield from (_largest(attributes.get(name)) for name in _SRCSETS)
-    yield from map(attributes.get, _SOURCES)
+    """From the best address to the worst."""
+    yield from filter(None, map(attributes.get, _FULL_SIZE))
+    own = _sizes(attributes)
+    offered = dict(own)
     if (picture := img.parent) and picture.tag == "picture":
-        for source in picture.css("source"):
-            yield from (_largest(source.attrs.get(name)) for name in _SRCSETS)
+        for source in islice(picture.iter(), _MAX_SOURCES):
+            if source.tag == "source":
+                offered |= _sizes(source.attributes)
+    # A `<source>` that states no width may be the copy for phones.
+    widths = {url: size for url, size in offered.items() if url in own or size > _ICON_PIXELS}
+    yield max(widths, key=widths.__getitem__, default=None)
+    yield from filter(None, map(attributes.get, _SOURCES))
+    yield from offered
 
 
-def _largest(srcset: str | None) -> str | None:
-    sizes = {url.rstrip(","): float(size or 1) for url, size in _CANDIDATE.findall(srcset or "")}
-    return max(sizes, key=sizes.__getitem__, default=None)
+def _sizes(attributes: dict[str, str | None]) -> dict[str, float]:
+    """The addresses in a source set, each with its width or density."""
+    srcset = next(filter(None, map(attributes.get, _SRCSETS)), "")
+    return {url.rstrip(","): float(size or 1) for url, size in _CANDIDATE.findall(srcset)}
 
 
-def _is_icon(attributes: dict[str, str | None]) -> bool:
+def _longer_side(attributes: dict[str, str | None]) -> float:
+    """In pixels, or 0 if it is not stated."""
     sides = ((attributes.get(side) or "").removesuffix("px") for side in ("width", "height"))
-    pixels = [float(side) for side in sides if side.isdecimal()]
-    return bool(pixels) and max(pixels) <= _ICON_PIXELS
+    return max((float(side) for side in sides if side.isdecimal()), default=0)

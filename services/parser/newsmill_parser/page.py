@@ -1,10 +1,12 @@
 """A page, parsed once, with what it declares about itself gathered in one pass."""
 
+import codecs
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import urljoin
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from newsmill import charsets
 from newsmill.errors import InvalidUrl
@@ -18,6 +20,14 @@ _BARE_HOST = re.compile(
     r"(?::\d+)?|[a-z0-9.-]+:\d+)/",
     re.IGNORECASE,
 )
+_CHARSET = re.compile(rb"""charset=["']?([\w-]+)""", re.IGNORECASE)
+# It stops at a comment or a script, in which a declaration would not count.
+_META_CHARSET = re.compile(
+    rb"(?:[^<]++|<(?!!--|script))*?<meta [^<>]*?" + _CHARSET.pattern, re.IGNORECASE
+)
+_PRESCAN_BYTES = 1024
+_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_META_KEYS = frozenset({"property", "name", "itemprop", "http-equiv"})
 
 
 class Page:
@@ -28,7 +38,7 @@ class Page:
     ) -> None:
         self.url = normalise_url(url)
         self.tree = LexborHTMLParser(
-            charsets.decode(html, content_type), options=LexborDocumentOptions.WO_EVENTS
+            _source(html, content_type), options=LexborDocumentOptions.WO_EVENTS
         )
         self.title = ""
         self.json_ld = JsonLd()
@@ -37,8 +47,7 @@ class Page:
         self._canonical: str | None = None
         for selector in drop:
             self.remove(selector)
-        for node in self.tree.css("script, style, svg, meta, link, title, base"):
-            self._gather(node)
+        self._gather()
 
     @property
     def canonical(self) -> str | None:
@@ -47,7 +56,11 @@ class Page:
 
     def meta(self, *names: str) -> str:
         """The content of the first of these `<meta>` elements that has any."""
-        return next((value for name in names for value in self.metas(name)), "")
+        for name in names:
+            for value in self._meta.get(name, ()):
+                if text := plain(value):
+                    return text
+        return ""
 
     def metas(self, name: str) -> list[str]:
         return [text for value in self._meta.get(name, ()) if (text := plain(value))]
@@ -63,7 +76,9 @@ class Page:
         if _BARE_HOST.match(address):
             address = f"https://{address}"
         try:
-            address = urljoin(self._base or self.url, address)
+            is_whole = address.startswith(("https://", "http://")) and "/." not in address
+            if not (is_whole and address.isprintable()):
+                address = urljoin(self._base or self.url, address)
             normalise_url(address)
         except (ValueError, InvalidUrl):
             return None
@@ -74,22 +89,36 @@ class Page:
             if node.tag != "html":
                 node.decompose(recursive=False)
 
-    def _gather(self, node: LexborNode) -> None:
-        match node.tag:
-            case "meta":
-                attributes = node.attributes
-                for key in ("property", "name", "itemprop", "http-equiv"):
-                    for name in (attributes.get(key) or "").lower().split():
-                        self._meta.setdefault(name, []).append(attributes.get("content") or "")
-            case "link":
-                if (node.attrs.get("rel") or "").lower() == "canonical":
-                    self._canonical = self._canonical or node.attrs.get("href")
-            case "base":
-                self._base = self._base or self.resolve(node.attrs.get("href"))
-            case "title":
-                if node.parent and node.parent.tag in ("head", "body"):  # not a drawing's title
-                    self.title = self.title or clean(node.text())
-            case _:
-                if "ld+json" in (node.attrs.get("type") or "").lower():
-                    self.json_ld.add(node.text())
-                node.decompose(recursive=False)
+    def _gather(self) -> None:
+        tree = self.tree
+        for node in tree.css('script[type*="ld+json" i]'):
+            self.json_ld.add(node.text())
+        tree.strip_tags(["svg", "script", "style"])
+        for node in tree.tags("meta"):
+            attributes = node.attributes
+            content = attributes.pop("content", None)
+            for key, names in attributes.items():
+                if content and names and key in _META_KEYS:
+                    for name in names.lower().split():
+                        self._meta.setdefault(name, []).append(content)
+        if tree.head and (base := tree.head.css_first("base[href]")):
+            self._base = self.resolve(base.attrs.get("href"))
+        if title := tree.css_first("title"):
+            self.title = clean(title.text())
+        if link := tree.css_first('link[rel="canonical" i][href]'):
+            self._canonical = link.attrs.get("href")
+
+
+def _source(html: bytes, content_type: str | None) -> bytes | str:
+    """What to parse. The parser reads UTF-8, so a page already in it is passed as it is.
+
+    Such a page is taken as UTF-8 whatever it declares: legacy text is never valid by chance.
+    """
+    header = _CHARSET.search((content_type or "").encode(errors="replace"))
+    declared = header or _META_CHARSET.match(html, 0, _PRESCAN_BYTES)
+    if declared and declared[1].lower() == b"utf-8" and not html.startswith(_BOMS):
+        return html
+    with suppress(UnicodeDecodeError):
+        if not html.decode().isascii():
+            return html.removeprefix(codecs.BOM_UTF8)
+    return charsets.decode(html, content_type)

@@ -16,15 +16,19 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def clean(text: str) -> str:
-    text = " ".join(text.split())
-    if not text.isprintable():
-        text = " ".join(_UNWANTED.sub("", text).split())
+    text = text.strip()
+    if "  " in text or not text.isprintable():  # every other kind of space is unprintable
+        text = " ".join(text.split())
+        if not text.isprintable():
+            text = " ".join(_UNWANTED.sub("", text).split())
     return unicodedata.normalize("NFC", text)
 
 
 def plain(text: str) -> str:
     """Clean a declared value, in which templates often leave entities and tags."""
-    return clean(_TAG.sub(" ", _ENTITY.sub(lambda entity: unescape(entity[0]), text)))
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: unescape(entity[0]), text)
+    return clean(_TAG.sub(" ", text) if "<" in text else text)
 
 
 def text_of(node: LexborNode) -> str:

@@ -1,29 +1,38 @@
 """One walk of a body, which gives its paragraphs and its media in page order."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from newsmill.profiles import ImageRule, Profile
+from newsmill_parser.boilerplate import Attributes
 from newsmill_parser.media import Asset, image_url, video_url
 from newsmill_parser.page import Page
 from newsmill_parser.text import clean, text_of
 
-_BLOCKS = frozenset({
-    "address", "article", "aside", "blockquote", "br", "caption", "center", "dd", "details", "div",
-    "dl", "dt", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr",
-    "li", "main", "nav", "ol", "p", "pre", "section", "summary", "table", "tr", "ul",
-})  # fmt: skip
+HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+_BOXES = frozenset({"article", "aside", "center", "div", "form", "ol", "section", "table", "ul"})
+_BLOCKS = HEADINGS | _BOXES | {
+    "address", "blockquote", "caption", "dd", "details", "dl", "dt", "figure", "footer", "header",
+    "hr", "li", "main", "nav", "p", "pre", "summary", "tr",
+}  # fmt: skip
 _NEVER_TEXT = frozenset({
-    "audio", "canvas", "embed", "iframe", "label", "noembed", "noframes", "object", "rp", "rt",
-    "select", "template", "textarea", "title", "-comment",
+    "audio", "canvas", "embed", "iframe", "input", "label", "noembed", "noframes", "object", "rp",
+    "rt", "select", "source", "template", "textarea", "title", "-comment",
 })  # fmt: skip
-_IMAGES = ("img", "amp-img")
+_CONTROLS = frozenset({"button", "input", "select", "textarea"})
+_IMAGES = frozenset({"img", "amp-img"})
+_VIDEOS = frozenset({"video", "amp-video"})
+_SPECIAL = _IMAGES | _VIDEOS | {"a", "button", "figure", "noscript", "td", "th"}
 _ANY_MEDIA = "img, amp-img, video, amp-video"
-_CAPTION = re.compile(r"caption|credit(?!-?card)", re.IGNORECASE)
+_MAX_SEARCHES = 8  # or figures within figures would cost the square of their depth
+_CAPTION = re.compile(r"caption|credit(?!-?card)|cutline|legende|bildunterschrift|didascalia")
+
+Skip = Callable[[LexborNode, str, Attributes], bool]
 
 
 class Paragraph(NamedTuple):
@@ -32,10 +41,20 @@ class Paragraph(NamedTuple):
     link_share: float
 
 
+class Span(NamedTuple):
+    """What one container gave, as positions in the body's lists."""
+
+    node: LexborNode
+    paragraphs: range
+    assets: range
+    has_controls: bool
+
+
 @dataclass(slots=True)
 class Body:
     paragraphs: list[Paragraph] = field(default_factory=list)
     assets: list[Asset] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)  # inner before outer
 
 
 class MediaRules:
@@ -53,94 +72,142 @@ class MediaRules:
 class _Context(NamedTuple):
     """What an element's ancestors mean for it."""
 
-    block: str = "div"
-    in_link: bool = False
+    link: str | None = None
     muted: bool = False  # media count here, but text does not
     caption: str | None = None
+    searches: int = 0  # how many of them were searched for a caption or a picture
 
 
-def walk(
-    root: LexborNode, rules: MediaRules, skip: Callable[[LexborNode], bool] | None = None
-) -> Body:
-    """Read `root`, leaving out the elements inside it for which `skip` is true."""
-    return _Walk(rules).read(root, skip)
+_Start = tuple[LexborNode, int, int, int]
+_Frame = tuple[Iterator[LexborNode], _Context, str, _Start | None]
+
+
+def walk(root: LexborNode, rules: MediaRules, skip: Skip | None = None) -> Body:
+    """Read `root`, leaving out the elements for which `skip` is true."""
+    return _Walk(rules, skip, root).read([root])
+
+
+def walk_all(nodes: Iterable[LexborNode], rules: MediaRules, skip: Skip) -> Body:
+    return _Walk(rules, skip, None).read(nodes)
 
 
 class _Walk:
-    def __init__(self, rules: MediaRules) -> None:
+    def __init__(self, rules: MediaRules, skip: Skip | None, root: LexborNode | None) -> None:
         self._rules = rules
+        self._skip = skip
+        self._root = root
         self._body = Body()
         self._pieces: list[str] = []
         self._linked = 0
+        self._controls = 0
         self._uncaptioned: Asset | None = None
 
-    def read(self, root: LexborNode, skip: Callable[[LexborNode], bool] | None) -> Body:
-        # A stack and not recursion, since pages nest deeper than Python may. None ends a block.
-        stack: list[tuple[LexborNode | None, _Context]] = [(None, _Context()), (root, _Context())]
+    def read(self, nodes: Iterable[LexborNode]) -> Body:
+        # A stack and not recursion, since pages nest deeper than Python may.
+        stack: list[_Frame] = [(iter(nodes), _Context(), "div", None)]
+        pieces = self._pieces
         while stack:
-            node, context = stack.pop()
-            if node is None:
-                self._end_paragraph(context.block)
-                continue
-            tag = node.tag or ""
-            if tag == "-text":
-                self._add_text(node.text_content or "", context)
-                continue
-            if tag in _NEVER_TEXT:
-                continue
-            if tag in _BLOCKS:
-                self._end_paragraph(context.block)
-                context = _Context(tag, *context[1:])
-                stack.append((None, context))
-            if self._take_player(node, context) or (skip and node is not root and skip(node)):
-                continue
-            if inner := self._enter(node, tag, context, node is root):
-                children = [(child, inner) for child in node.iter(include_text=True)]
-                stack.extend(reversed(children))
+            children, context, block, start = stack[-1]
+            for node in children:
+                tag = node.tag or ""
+                if tag != "-text":
+                    if frame := self._open(node, tag, context, block):
+                        stack.append(frame)
+                        break
+                elif not context.muted:
+                    text = node.text_content or ""
+                    if pieces or not text.isspace():
+                        pieces.append(text)
+                        if context.link:
+                            self._linked += len(text.strip())
+            else:
+                stack.pop()
+                if pieces and (start or not stack):
+                    self._end_paragraph(block)
+                if start and block in _BOXES:
+                    self._end_span(*start)
         return self._body
 
-    def _enter(
-        self, node: LexborNode, tag: str, context: _Context, is_root: bool
-    ) -> _Context | None:
-        """Take what the element itself gives. Returns its children's context, or None to pass."""
-        if tag in _IMAGES:
-            if url := image_url(self._rules.page, node, self._rules.images.attribute):
-                self._add_asset(Asset("image", url, context.caption))
+    def _open(self, node: LexborNode, tag: str, context: _Context, block: str) -> _Frame | None:
+        """Take what an element itself gives. Returns how to read its children, if at all."""
+        self._controls += tag in _CONTROLS
+        if tag in _NEVER_TEXT:
             return None
-        if tag in ("video", "amp-video"):
-            if url := video_url(self._rules.page, node):
+        is_block = tag in _BLOCKS
+        if self._pieces and (is_block or tag == "br"):
+            self._end_paragraph(block)
+        attributes = node.attributes
+        if self._rules.players and self._take_player(node, context):
+            return None
+        if self._skip and self._skip(node, tag, attributes):
+            return None
+        inner: _Context | None = context
+        if tag in _SPECIAL:
+            inner = self._enter(node, tag, attributes, context)
+        elif self._is_caption(node, tag, attributes):
+            inner = self._enter_caption(node, context)
+        if inner is None or (child := node.first_child) is None:
+            return None
+        is_plain = tag == "p" and not (inner.link or inner.muted) and child.next is None
+        if is_plain and (text := child.text_content):  # the commonest element needs no frame
+            self._pieces.append(text)
+            self._end_paragraph(tag)
+            return None
+        if not is_block:
+            return node.iter(include_text=True), inner, block, None
+        start = node, len(self._body.paragraphs), len(self._body.assets), self._controls
+        return node.iter(include_text=True), inner, tag, start
+
+    def _enter(
+        self, node: LexborNode, tag: str, attributes: Attributes, context: _Context
+    ) -> _Context | None:
+        page = self._rules.page
+        if tag == "a":
+            address = attributes.get("href") or "#"
+            return context if address[0] == "#" else _Context(address, *context[1:])
+        if tag in _IMAGES:
+            if url := image_url(page, node, self._rules.images.attribute):
+                self._add_asset(Asset("image", url, context.caption, context.link))
+            return None
+        if tag in _VIDEOS:
+            if url := video_url(page, node):
                 self._add_asset(Asset("video", url, context.caption))
             return None
         if tag == "figure":
             return self._enter_figure(node, context)
-        if tag == "noscript" and self._stands_in_for_neighbour(node):
-            return None
-        if tag in ("noscript", "button"):
-            return context._replace(muted=True)
-        if not is_root and self._is_caption(node, tag):
-            if node.css_first(_ANY_MEDIA):  # a box around both the picture and its caption
-                return context._replace(muted=True)
-            if self._uncaptioned:
-                self._uncaptioned.caption, self._uncaptioned = text_of(node), None
-            return None
         if tag in ("td", "th"):
             self._pieces.append(" ")
-        return context._replace(in_link=True) if tag == "a" else context
+            return context
+        if tag == "noscript" and self._stands_in_for_neighbour(node):
+            return None
+        return context._replace(muted=True)
 
     def _enter_figure(self, figure: LexborNode, context: _Context) -> _Context:
+        if context.searches >= _MAX_SEARCHES:
+            return context
         self._uncaptioned = None
         caption = figure.css_first(self._rules.images.caption or "figcaption")
         holds_text = figure.css_first("table, blockquote, pre") and not figure.css_first(_ANY_MEDIA)
-        return context._replace(
-            muted=context.muted or not holds_text, caption=text_of(caption) if caption else None
-        )
+        muted = context.muted or not holds_text
+        words = text_of(caption) if caption else None
+        return _Context(context.link, muted, words, context.searches + 1)
 
-    def _is_caption(self, node: LexborNode, tag: str) -> bool:
+    def _is_caption(self, node: LexborNode, tag: str, attributes: Attributes) -> bool:
+        classes = attributes.get("class")
         return (
             tag == "figcaption"
+            or (classes is not None and _names_a_caption(classes[:300]))
             or node.mem_id in self._rules.captions
-            or bool(_CAPTION.search(node.attrs.get("class") or ""))
-        )
+        ) and node is not self._root
+
+    def _enter_caption(self, node: LexborNode, context: _Context) -> _Context | None:
+        if context.searches >= _MAX_SEARCHES:
+            return context
+        if node.css_first(_ANY_MEDIA):  # a box around both the picture and its caption
+            return _Context(context.link, True, context.caption, context.searches + 1)
+        if self._uncaptioned:
+            self._uncaptioned.caption, self._uncaptioned = text_of(node), None
+        return None
 
     def _take_player(self, node: LexborNode, context: _Context) -> bool:
         rule = self._rules.players.get(node.mem_id)
@@ -157,25 +224,31 @@ class _Walk:
             node: LexborNode | None = getattr(noscript, side)
             if node and node.is_text_node:
                 node = getattr(node, side)
+            if node and node.tag == "picture":
+                node = node.css_first("img")
             if node and node.tag == "img" and image_url(self._rules.page, node):
                 return True
         return False
 
     def _add_asset(self, asset: Asset) -> None:
+        asset.position = len(self._body.paragraphs)
         self._body.assets.append(asset)
         self._uncaptioned = None if asset.caption else asset
 
-    def _add_text(self, text: str, context: _Context) -> None:
-        if not context.muted:
-            self._pieces.append(text)
-            if context.in_link:
-                self._linked += len(text.strip())
-
     def _end_paragraph(self, tag: str) -> None:
-        if not self._pieces:
-            return
         if text := clean("".join(self._pieces)):
             self._body.paragraphs.append(Paragraph(text, tag, self._linked / len(text)))
             self._uncaptioned = None
         self._pieces.clear()
         self._linked = 0
+
+    def _end_span(self, node: LexborNode, paragraphs: int, assets: int, controls: int) -> None:
+        body = self._body
+        if len(body.paragraphs) > paragraphs:
+            held = range(paragraphs, len(body.paragraphs)), range(assets, len(body.assets))
+            body.spans.append(Span(node, *held, self._controls > controls))
+
+
+@lru_cache(maxsize=4096)
+def _names_a_caption(classes: str) -> bool:
+    return bool(_CAPTION.search(classes.lower()))
