@@ -1,5 +1,7 @@
 """A listing of any length on the demo newspaper, which can change while it is read."""
 
+import asyncio
+
 from aiohttp import web
 
 _PAGE = """<!doctype html><style>.card { height: 200px }</style>
@@ -25,6 +27,7 @@ class Archive:
     def __init__(self, paper, count, size=3, script=LOAD_MORE):
         self.stories, self.size, self.script = list(range(count, 0, -1)), size, script
         self.faults, self.asked = {}, []
+        self.stall_at = None  # a page that is never answered
         self.url = paper.route("/list", self._top)
         pages = paper.route("/more", self._more) + "?page={page}"
         self.by_pages = {"url": self.url, "pages": pages, "first_page": 2}
@@ -46,6 +49,8 @@ class Archive:
 
     async def _more(self, request):
         self.asked.append(page := int(request.query["page"]))
+        if page == self.stall_at:
+            await asyncio.Event().wait()
         if page in self.faults:
             return web.Response(status=self.faults[page])
         return web.Response(text=self.cards(page), content_type="text/html")

@@ -36,7 +36,9 @@
     let box = newest?.isConnected ? newest : document.querySelector(links);
     for (; box; box = box.parentElement) if (scrolls(box)) boxes.add(box);
     const move = (screens) => {
-      for (const box of boxes) box.scrollBy({ top: screens * box.clientHeight, behavior: "instant" });
+      for (const box of boxes) {
+        box.scrollBy({ top: screens * box.clientHeight, behavior: "instant" });
+      }
       return frame();
     };
     const done = () => [...boxes].every(atBottom);
