@@ -38,6 +38,8 @@ FLOORS = {
     },
 }
 ROUNDS = 3
+# In turns of one page, each extractor finds the processor's caches filled by the other.
+TURNS = (1, 20)
 
 
 class Sample(NamedTuple):
@@ -97,15 +99,17 @@ class Scorer:
         return self._script["summarise"](pages), pages
 
 
-def cpu_per_page(samples: list[Sample], extractors: list[Extractor]) -> list[float]:
-    """Milliseconds of process time. They take turns page by page, so they share any noise."""
+def cpu_per_page(samples: list[Sample], extractors: list[Extractor], turn: int) -> list[float]:
+    """Milliseconds of process time. They take turns of `turn` pages, so they share any noise."""
     spent = [0.0] * len(extractors)
-    for truth, html in samples * ROUNDS:
-        for turn, extractor in enumerate(extractors):
+    pages = samples * ROUNDS
+    for first in range(0, len(pages), turn):
+        for which, extractor in enumerate(extractors):
             start = time.process_time()
-            extractor(html, truth["url"])
-            spent[turn] += time.process_time() - start
-    return [1000 * seconds / ROUNDS / len(samples) for seconds in spent]
+            for truth, html in pages[first : first + turn]:
+                extractor(html, truth["url"])
+            spent[which] += time.process_time() - start
+    return [1000 * seconds / len(pages) for seconds in spent]
 
 
 def print_row(label: str, cells: list[Any]) -> None:
@@ -160,9 +164,10 @@ def main() -> None:
                         for name, floor in FLOORS[collection].items()
                         if (totals[name] or 0) < floor
                     ]
-    if arguments.peer:
-        ours, theirs = cpu_per_page(everything, extractors)
-        print(f"CPU a page: {ours:.2f} ms against {theirs:.2f} ms, or 1/{theirs / ours:.1f}")
+    for turn in TURNS if arguments.peer else ():
+        ours, theirs = cpu_per_page(everything, extractors, turn)
+        cost = f"{ours:.2f} ms against {theirs:.2f} ms, or 1/{theirs / ours:.1f}"
+        print(f"CPU a page, in turns of {turn}: {cost}")
     if arguments.check and shortfalls:
         sys.exit("\n".join(shortfalls))
 

@@ -143,3 +143,9 @@ def test_the_declared_picture_serves_only_where_the_page_shows_none():
 def test_a_declared_video_counts_if_it_is_a_file_or_a_playlist(address, count):
     found = article("", declaring(video={"@type": "VideoObject", "contentUrl": address}))
     assert [video.source_url for video in found.videos] == [f"http://news.test{address}"] * count
+
+
+def test_the_declared_picture_is_found_wherever_the_page_shows_it():
+    head = '<meta property=og:type content=article><meta property=og:image content="/ferry-07.jpg">'
+    found = article('<img src="/b.jpg">', f'{head}<img src="/ferry-07-900x600.jpg">')
+    assert [image.source_url[16:] for image in found.images] == ["/ferry-07-900x600.jpg", "/b.jpg"]

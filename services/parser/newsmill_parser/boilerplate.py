@@ -11,6 +11,7 @@ PLAIN, FURNITURE, RIVAL = 1.0, 0.4, 0.05
 _TAGS = frozenset({"aside", "footer", "menu", "nav"})
 _ROLES = frozenset({"complementary", "contentinfo", "navigation"})
 _DIALOGS = frozenset({"alertdialog", "dialog"})
+_TELLING = frozenset({"hidden", "id", "role", "style", "width"})
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
 _WIDE = re.compile(r"[4-9]\d\d|\d{4}")
 
@@ -28,7 +29,8 @@ _FURNITURE = re.compile(
     r"|print|toolbar|tools|rating|poll|feedback|tooltip|pullquote"
     r"|newsletter\w*|subscri(?:be|ption)|signup|login|cta|donat\w+|modal|popup"
     r"|nav|navbar|navigation|menu|breadcrumbs?|pagination|pager|sidebar|footer|toc"
-    r"|byline|authors?|aut(?:or|eur)|bio|avatar|(?:post)?meta(?:data)?|date|timestamp|tags"
+    r"|byline|authors?|aut(?:or|eur)|bio|avatar|rounded(?:full|circle)"
+    r"|(?:post)?meta(?:data)?|date|timestamp|tags"
     r"|copyright|disclaimer|disclosure|nocontent|noprint|sronly|screenreader\w*|visuallyhidden"
 )
 # `has-sidebar`, `tag-cookies` and `print:hidden` describe the page or a state, not the box.
@@ -49,31 +51,27 @@ def is_dialog(tag: str, attributes: Attributes) -> bool:
 
 def credit(tag: str, attributes: Attributes) -> float:
     """`PLAIN`, `FURNITURE` or `RIVAL`."""
+    classes = attributes.get("class")
+    worth = _named_credit(tag, classes[:_LONGEST_NAMES] if classes else "")
+    if _TELLING.isdisjoint(attributes):  # as most elements are
+        return worth
     if is_dialog(tag, attributes):
         return RIVAL
-    named = PLAIN
-    if attributes:
-        if tag == "img" and _WIDE.fullmatch(attributes.get("width") or ""):
-            return PLAIN  # its classes are hooks for scripts, such as a share button's
-        if classes := attributes.get("class"):
-            named = _names_credit(classes[:_LONGEST_NAMES])
-        if name := attributes.get("id"):
-            named = min(named, _name_credit(name[:_LONGEST_NAMES]))
-        if (
-            attributes.get("role") in _ROLES
-            or "hidden" in attributes
-            or ("style" in attributes and _HIDDEN.search(attributes["style"] or ""))
-        ):
-            return min(named, FURNITURE)
-    return min(named, FURNITURE) if tag in _TAGS else named
+    if tag == "img" and _WIDE.fullmatch(attributes.get("width") or ""):
+        return PLAIN  # its classes are hooks for scripts, such as a share button's
+    if name := attributes.get("id"):
+        worth = min(worth, _name_credit(name[:_LONGEST_NAMES]))
+    is_hidden = "hidden" in attributes or _HIDDEN.search(attributes.get("style") or "")
+    return min(worth, FURNITURE) if is_hidden or attributes.get("role") in _ROLES else worth
 
 
 @lru_cache(maxsize=8192)
-def _names_credit(names: str) -> float:
-    each = names.split()
-    if "hidden" in each and ":" not in names:  # `hidden md:block` shows on wide screens
-        return min(FURNITURE, *map(_name_credit, each))
-    return min(map(_name_credit, each), default=PLAIN)
+def _named_credit(tag: str, classes: str) -> float:
+    if tag == "dialog":
+        return RIVAL
+    names = classes.split()
+    is_hidden = "hidden" in names and ":" not in classes  # `hidden md:block` shows on wide screens
+    return min([FURNITURE if is_hidden or tag in _TAGS else PLAIN, *map(_name_credit, names)])
 
 
 @lru_cache(maxsize=8192)

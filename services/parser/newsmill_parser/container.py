@@ -20,9 +20,7 @@ _SURELY_PROSE = 200  # too long for a headline, so its links need no count
 _SHARES = (1, 0.5, 0.25)
 # How far above the best element the rest of a body may start, when adverts split it up.
 _REACH = 5
-_MARKED = re.compile(
-    r"(?:article|entry|post|story|news)[-_]{0,2}(?:body|content|text)", re.IGNORECASE
-)
+_MARKED = re.compile(r"(?:article|entry|post|story|news)[-_]{0,2}(?:body|content|text)")
 _MARKED_BONUS = 1.5
 _OTHER_STORY = 0.3
 _NEARNESS, _FARTHEST = 0.9, 10
@@ -132,7 +130,9 @@ class _Scales:
         if node.mem_id in self._around_headline and not is_dialog(tag, attributes):
             return _Box(node, parent, dress, PLAIN, False, distance)
         own = credit(tag, attributes)
-        marked = attributes.get("itemprop") == "articleBody" or bool(_MARKED.search(classes))
+        marked = attributes.get("itemprop") == "articleBody" or bool(
+            _MARKED.search(classes.lower())
+        )
         if tag == "article" and self._headline_has_article and not marked:
             own = min(own, _OTHER_STORY)
         return _Box(node, parent, dress, min(own, parent.credit), marked or parent.marked, distance)

@@ -35,7 +35,7 @@ def read_body(page: Page, rules: MediaRules, title: str) -> Body:
     lead = read_lead(headline, container.root, rules, _furniture(page)) if headline else Body()
     opening = "".join(each.text for each in paragraphs[:3]) + title
     standfirst = [each for each in lead.paragraphs if each.text not in opening]
-    return Body(standfirst + paragraphs, own_media(page, lead.assets + body.assets))
+    return Body(standfirst + paragraphs, own_media(page, lead.assets, body.assets))
 
 
 def _read(container: Container, headline: LexborNode | None, rules: MediaRules, title: str) -> Body:
