@@ -27,7 +27,10 @@ def front_page() -> str:
         f'<section lang="{item.language}"><h2>{_link(item)}</h2>{escape(item.lead)}</section>'
         for item in map(story, range(ORIGINAL_STORIES))
     )
-    return _layout("en", f"<title>{NAME}</title>", f'<h1 id="latest">{NAME}</h1>\n{teasers}')
+    feed = '<link rel="alternate" type="application/rss+xml" href="/feed.xml">'
+    return _layout(
+        "en", f"<title>{NAME}</title>\n{feed}", f'<h1 id="latest">{NAME}</h1>\n{teasers}'
+    )
 
 
 def story_page(item: Story, origin: str) -> str:

@@ -4,7 +4,7 @@ import mimetypes
 
 from aiohttp import web
 
-from newsmill_demo import hls, listing, video
+from newsmill_demo import hls, listing, syndication, video
 from newsmill_demo.pages import error_page, front_page, player_page, story_page
 from newsmill_demo.stories import story_behind
 
@@ -14,7 +14,9 @@ def answer(request: web.BaseRequest, origin: str) -> web.Response:
     if path == "/":
         return _html(request, front_page())
     if path == "/robots.txt":
-        return web.Response(text="User-agent: *\nAllow: /\n")
+        return web.Response(text=f"User-agent: *\nAllow: /\nSitemap: {origin}{syndication.INDEX}\n")
+    if (document := syndication.answer(request, origin)) is not None:
+        return document
     if (stream := hls.answer(path)) is not None:
         return stream
     if cards := listing.answer(path):

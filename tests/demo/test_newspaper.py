@@ -121,7 +121,7 @@ def test_broken_answer_is_followed_by_a_good_one(paper, client, caplog, query, e
 def test_redirects(paper, client):
     moved = client.get(paper.url(0) + "?redirect=/robots.txt", follow_redirects=True)
 
-    assert moved.text == "User-agent: *\nAllow: /\n"
+    assert moved.text.startswith("User-agent: *\nAllow: /\n")
     with pytest.raises(httpx.TooManyRedirects):
         client.get(paper.url(0) + "?fault=loop", follow_redirects=True)
 

@@ -16,7 +16,8 @@ _DATED_PATH = re.compile(r"/(?:19|20)\d\d/(?:\d\d?|[a-z]{3})/(?:\d\d?/)?(?!\d\d?
 _ID = re.compile(r"\d{5}|^(?!(?:19|20)\d\d$)\d+$")
 _ID_IN_QUERY = re.compile(r"(?:^|&)(?:p|s?id|(?:article|story|news|art)_?(?:id)?)=\d")
 _TAXONOMY = r"tags?|categor(?:y|ies)|authors?|topics?|search|chu-de|tac-gia|tu-khoa"
-_INDEX_PAGE = re.compile(rf"/(?:{_TAXONOMY})(?:/[^/]*)?/?$|/page/\d+/?$")
+_ARCHIVE = r"^/20\d\d(?:/\d\d){1,2}/?$"
+_INDEX_PAGE = re.compile(rf"/(?:{_TAXONOMY})(?:/[^/]*)?/?$|/page/\d+/?$|{_ARCHIVE}")
 _INDEX_SITEMAP = re.compile(rf"(?<![a-z])(?:{_TAXONOMY}|taxonom[a-z]+|users|sections?)(?![a-z])")
 _PAGES_SITEMAP = re.compile(r"/pages?[_-]sitemap|sitemap[_-]pages?\.|-(?:posts|pt)-page-")
 _NEWS_SITEMAP = re.compile(r"news|latest|recent")
@@ -54,7 +55,7 @@ def is_home(url: str) -> bool:
 
 
 def is_index_page(url: str) -> bool:
-    """Whether it is the page of a tag, a category or an author."""
+    """Whether it is the page of a tag, a category, an author or a month."""
     path = urlsplit(url.lower()).path
     return bool(_INDEX_PAGE.search(path)) and len(_WORD.findall(_name(url))) <= _HEADLINE_WORDS
 

@@ -52,7 +52,8 @@ def read_contents(document: Document, settings: Settings, profiles: Profiles) ->
             yield from contents(read_sitemap(document.pieces()), document.url)
         case "feed" | "json feed":
             content = text.decode(document.whole(settings.max_page_bytes), document.content_type)
-            feed = read_xml_feed(content) if document.form == "feed" else read_json_feed(content)
+            is_xml = document.form == "feed"
+            feed = read_xml_feed(content, document.url) if is_xml else read_json_feed(content)
             yield from contents(feed.items, document.url or feed.address)
             if not feed.is_whole:
                 raise Permanent("truncated", "the feed is cut off")

@@ -13,6 +13,7 @@ from newsmill_jobloader.discovery.documents import ROOT
 from newsmill_jobloader.discovery.items import Item
 from newsmill_jobloader.jobfiles.entries import is_url
 
+_UTF8 = "application/xml; charset=utf-8"
 _ITEM = re.compile(r"<(?:atom:)?(?:item|entry)[\s>]")
 _END = re.compile(r"</(?:[\w.-]+:)?(?:rss|feed|rdf|channel)\s*>|\A<[^<>]*/>", re.IGNORECASE)
 _PICTURE = re.compile(r"""<img\s[^<>]{0,1000}?(?<![\w-])src\s*=\s*["']?(?!data:)([^"'\s<>]+)""")
@@ -26,17 +27,22 @@ class Feed(NamedTuple):
     is_whole: bool = True
 
 
-def read_xml_feed(content: str) -> Feed:
+def read_xml_feed(content: str, url: str | None) -> Feed:
     import feedparser  # slow to import
 
     content = text.without_forbidden(content)
     start = next((root.start() for root in ROOT.finditer(content) if root["feed"]), 0)
     # With the prolog gone, the parser meets no DTD. Given a stream, it opens nothing.
     body = text.expand(content[start:], text.own_entities(content[:start]))
-    body = body.replace("<!ENTITY", "&lt;!ENTITY")
+    body = text.with_plain_references(body).replace("<!ENTITY", "&lt;!ENTITY")
+    # It needs the address only for xml:base, and given one, takes any guid for a relative link.
+    headers = {"content-location": url} if url and "xml:base" in body else {}
     try:
         parsed = feedparser.parse(
-            io.BytesIO(body.encode()), sanitize_html=False, resolve_relative_uris=False
+            io.BytesIO(body.encode()),
+            response_headers={**headers, "content-type": _UTF8},
+            sanitize_html=False,
+            resolve_relative_uris=False,
         )
     except Exception as error:  # its forgiving parser has no error of its own
         raise Permanent("bad_feed", f"the feed cannot be parsed: {error!r:.200}") from None

@@ -63,6 +63,9 @@ class Marks:
             self._marks[_key(url)] = mark
             self._bytes += _size(mark)
 
+    def clear(self) -> None:
+        self._marks, self._bytes = {}, 0
+
     def drop_unmet(self) -> None:
         self._marks = {key: mark for key, mark in self._marks.items() if key in self._met}
 

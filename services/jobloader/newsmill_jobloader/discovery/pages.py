@@ -14,7 +14,7 @@ from newsmill_jobloader.discovery.items import resolve_or_none
 MAX_FEEDS = 10
 
 _FEED_TYPE = re.compile(r"rss|atom|rdf|feed\+json|^(?:text|application)/(?:xml|json)$")
-_NOT_NEWS = re.compile(r"comments?(?![a-z])|/wp-json/|oembed|podcast", re.IGNORECASE)
+_NOT_NEWS = re.compile(r"comments(?![a-z])|/wp-json/|oembed|podcast", re.IGNORECASE)
 _NOT_A_PAGE = re.compile(r"\.(?:jpe?g|png|gif|webp|svg|pdf|zip|mp[34]|xml|rss|json)(?:\?|$)")
 _ARTICLE_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"(?:\w*Article|\w*Posting|Recipe)"')
 _MENUS = "nav a[href], body > header a[href], body > footer a[href]"
@@ -25,6 +25,7 @@ _SECTION_LINKS = 5
 
 class Page(NamedTuple):
     feeds: list[str]
+    feed_links: list[str]  # which often lead to a page about feeds
     sitemaps: list[str]
     articles: list[str]
     menu: frozenset[str]
@@ -49,7 +50,6 @@ def read_page(html: str, url: str) -> Page:
     menu = {each for each in targets(tree.css(_MENUS)) if not addresses.is_plainly_article(each)}
     headlines = set(targets(filter(_is_headline, anchors)))
     feeds = targets(filter(_is_feed, tree.css("link[rel~=alternate i]")))
-    feeds += filter(addresses.is_feed_like, links)
     articles = [
         each
         for each in links
@@ -58,12 +58,17 @@ def read_page(html: str, url: str) -> Page:
         and not _NOT_A_PAGE.search(each)
     ]
     return Page(
-        feeds=[each for each in dict.fromkeys(feeds) if not _NOT_NEWS.search(each)][:MAX_FEEDS],
+        feeds=_news_feeds(feeds),
+        feed_links=_news_feeds(filter(addresses.is_feed_like, links)),
         sitemaps=targets(tree.css("link[rel~=sitemap i]")),
         articles=articles,
         menu=frozenset(menu),
         is_article=_is_article(tree),
     )
+
+
+def _news_feeds(feeds: Iterable[str]) -> list[str]:
+    return [feed for feed in feeds if not _NOT_NEWS.search(feed)][:MAX_FEEDS]
 
 
 def _attribute(node: LexborNode, name: str) -> str:

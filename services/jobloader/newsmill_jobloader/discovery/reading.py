@@ -116,7 +116,7 @@ class Reading:
 
 
 def _is_site(asked: str, reached: str, page: Page) -> bool:
-    if addresses.is_home(asked):
+    if addresses.is_home(asked) or (addresses.is_feed_like(reached) and page.feed_links):
         return True
     # An article that is gone often redirects to the home page.
     gone = addresses.is_home(reached)

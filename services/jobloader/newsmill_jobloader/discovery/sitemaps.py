@@ -59,7 +59,7 @@ class _Scanner:
         self.closed = False
         self._entities = entities
         self._line = self._record_line = 1
-        self._in_index = self._is_sitemap = False
+        self._is_sitemap = False
         self._extension = ""
         self._fields: dict[str, str] = {}
         self._field: str | None = None
@@ -80,14 +80,8 @@ class _Scanner:
 
     def end_record(self) -> None:
         if "link" in self._fields:
-            get = self._fields.get
-            details = (get(name, "") for name in ("updated", "published", "title", "thumbnail"))
-            updated, published, title, thumbnail = details
-            is_sitemap = self._is_sitemap or self._in_index
-            link = self._fields["link"]
-            item = Item(self._record_line, link, updated, published, title, thumbnail, is_sitemap)
-            self.found.append(item)
-        self._fields, self._extension, self._is_sitemap = {}, "", False
+            self.found.append(Item(self._record_line, is_sitemap=self._is_sitemap, **self._fields))
+        self._fields, self._extension = {}, ""
 
     def _tag(self, qualified: str, closing: bool, empty: bool) -> None:
         if self._field:
@@ -98,10 +92,10 @@ class _Scanner:
         extension = prefix if prefix in _EXTENSIONS else self._extension
         if name in _ROOTS:
             self.end_record()
-            self.closed, self._in_index = closing or empty, name == "sitemapindex"
+            self.closed, self._is_sitemap = closing or empty, name == "sitemapindex"
         elif name in _RECORDS and prefix not in _EXTENSIONS:
             self.end_record()
-            self._is_sitemap = name == "sitemap" and not closing
+            self._is_sitemap = name == "sitemap"
         elif name in _EXTENSIONS:
             self._extension = "" if closing or empty else name
         elif not closing:

@@ -24,11 +24,13 @@ class Site:
         self._given: set[int] = set()
         profile = walk.profiles.for_url(url, walk.settings.site)
         self._feeds = list(dict.fromkeys([*(profile.feeds if profile else ()), *page.feeds]))
+        self._links_to_feeds = [link for link in page.feed_links if link not in self._feeds]
         self._sitemaps = [*(profile.sitemaps if profile else ()), *page.sitemaps]
 
     async def read(self) -> Findings:
         if self._walk.depth == 0:
-            for url in [*self._feeds, *self._sitemaps] or self._page.articles:
+            named = [*self._feeds, *self._links_to_feeds, *self._sitemaps]
+            for url in named or self._page.articles:
                 yield Entry(url, self._url)
             return
         self._walk.wanted = self._is_new_article
@@ -53,47 +55,37 @@ class Site:
             if not walk.sources:
                 yield self._links()
         yield self._follow(self._feeds)
+        for link in self._links_to_feeds:
+            yield self._try(link, 1)
         feeds = walk.sources
-        yield self._named_sitemaps()
+        yield self._follow(sorted(self._sitemaps, key=addresses.is_news_sitemap, reverse=True))
+        yield self._try(robots.address_for(self._url), 0)
         has_sitemap = walk.sources > feeds
         if not walk.sources:
-            yield self._guess(_USUAL_FEEDS)
+            yield from self._guesses(_USUAL_FEEDS)
         if not has_sitemap:
-            yield self._guess(_USUAL_SITEMAPS)
-        if not walk.sources or (not self._given and not len(walk.marks)):
+            yield from self._guesses(_USUAL_SITEMAPS)
+        if not self._given and not walk.withheld:
+            walk.marks.clear()  # or the next reading would take useless sitemaps for unchanged ones
             yield self._links()
 
-    async def _follow(self, urls: Iterable[str]) -> Findings:
-        children = [Child(Entry(url)) for url in urls]
-        async with aclosing(self._walk.follow(children, 1)) as findings:
-            async for finding in findings:
-                yield finding
+    def _follow(self, urls: Iterable[str], level: int = 1) -> Findings:
+        return self._walk.follow([Child(Entry(url)) for url in urls], level)
 
-    async def _named_sitemaps(self) -> Findings:
-        children = await self._walk.in_order(Child(Entry(url)) for url in self._sitemaps)
-        address = robots.address_for(self._url)
-        for step in (self._walk.follow(children, 1), self._try(address, 0)):
-            async with aclosing(step) as findings:
-                async for finding in findings:
-                    yield finding
-
-    async def _guess(self, paths: Iterable[str]) -> Findings:
+    def _guesses(self, paths: Iterable[str]) -> Iterator[Findings]:
         before = self._walk.sources
         for path in paths:
-            async with aclosing(self._try(urljoin(self._url, path), 1)) as findings:
-                async for finding in findings:
-                    yield finding
-            if self._walk.sources > before:
-                return
+            if self._walk.sources == before:
+                yield self._try(urljoin(self._url, path), 1)
 
     async def _try(self, url: str, level: int) -> Findings:
         """Read what need not exist."""
-        async with aclosing(self._walk.follow([Child(Entry(url))], level)) as findings:
+        before = self._walk.sources
+        async with aclosing(self._follow([url], level)) as findings:
             async for finding in findings:
-                match finding:
-                    case Trouble(where, _) | BadLine(where, _, _) if where == url:
-                        continue
-                yield finding
+                is_about_it = isinstance(finding, Trouble | BadLine) and finding[0] == url
+                if not is_about_it or self._walk.sources > before:
+                    yield finding
 
     async def _links(self) -> Findings:
         self._walk.kind = "site"

@@ -17,6 +17,7 @@ _DECLARATION = re.compile(rb"<\?xml\s[^<>]{0,200}>")
 _LABEL = re.compile(r"""(?:encoding|charset)\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE | re.ASCII)
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufeff\ufffe\uffff]")
 _REFERENCE = re.compile(r"&(#?[\w.-]{1,40});")
+_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:]]>|\Z))|&(?!#\d+;)(\w{1,40};)?", re.DOTALL)
 _NUMBERED = re.compile(r"&#(?:[xX]([0-9a-fA-F]+)|(\d+));")
 _ENTITY = re.compile(r"""<!ENTITY\s++([\w.-]++)\s++(?:"([^"]*+)|'([^']*+))""")
 _UNMARKED_UTF16 = re.compile(rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}")
@@ -52,6 +53,16 @@ def without_forbidden(text: str) -> str:
 def unescape(text: str) -> str:
     """Unlike HTML, needs the semicolon: in a URL, `&copy=1` is a parameter."""
     return _REFERENCE.sub(_character, text) if "&" in text else text
+
+
+def with_plain_references(markup: str) -> str:
+    """Rewrites bare ampersands and HTML's entities, so that an XML parser reads what was meant."""
+
+    def plain(found: re.Match[str]) -> str:
+        name = found[2] or ""
+        return found[1] or html.escape(html5.get(name) or f"&{name}")
+
+    return _AMPERSAND.sub(plain, markup)
 
 
 def own_entities(prolog: str) -> dict[str, str]:

@@ -46,6 +46,7 @@ class Walk:
         self.marks = Marks(cursor, period, depth)
         self.kind: Kind = "site"
         self.sources = 0  # feeds and sitemaps that were read, or known to be unchanged
+        self.withheld = False  # whether anything was unchanged, or outside the period
         self.wanted: Callable[[Entry], bool] | None = None  # set to pick a site's articles
         self._client, self._period = client, period
         self._visited: set[str] = set()
@@ -60,7 +61,7 @@ class Walk:
         """Its entries, then its children's. Raises `Failure` if it gives nothing at all."""
         self.kind = kind_of(document, level)
         children: list[Child] = []
-        count, is_whole = 0, True
+        count, damage = 0, None
         with closing(document):
             try:
                 async for content in self._contents(document, level):
@@ -69,17 +70,19 @@ class Walk:
                         children.append(content)
                         if len(children) > MAX_DOCUMENTS:
                             raise _too_many()
-                    elif finding := self._chosen(content):
-                        yield finding
+                    elif chosen := self._chosen(content):
+                        yield chosen
             except Failure as failure:
                 if not count:
                     raise
-                is_whole = False
-                yield Trouble(document.name, str(failure))
-        self.sources += document.form != "robots"
+                damage = Trouble(document.name, str(failure))
+        is_source = document.form != "robots"
+        self.sources += is_source
         self._unsaved += count
+        if damage:
+            yield damage
         # An index is always read again, since a child can change while the index does not.
-        if origin and is_whole and not children:
+        if origin and is_source and not damage and not children:
             self.marks.note(origin.url, origin.lastmod, document.headers)
             # A large cursor is not worth saving for a few entries.
             if level and self._unsaved >= len(self.marks):
@@ -87,20 +90,17 @@ class Walk:
                 yield self.marks.checkpoint()
         elif origin:
             self.marks.forget(origin.url)
-        async with aclosing(self.follow(await self.in_order(children), level + 1)) as findings:
+        async with aclosing(self.follow(await self._in_order(children), level + 1)) as findings:
             async for finding in findings:
                 yield finding
 
-    async def in_order(self, children: Iterable[Child]) -> list[Child]:
+    async def _in_order(self, children: Iterable[Child]) -> list[Child]:
         """Those that are worth a request, the newest first."""
 
         def arrange() -> list[Child]:
-            kept = [
-                child
-                for child in children
-                if self._period.may_be_in(child.entry)
-                and not (self.wanted and addresses.lists_no_articles(child.entry.url))
-            ]
+            kept = [child for child in children if self._in_period(child)]
+            if self.wanted:
+                kept = [each for each in kept if not addresses.lists_no_articles(each.entry.url)]
             return sorted(kept, key=lambda child: child_recency(child.entry), reverse=True)
 
         return await asyncio.to_thread(arrange)
@@ -133,6 +133,7 @@ class Walk:
         document = None if unchanged else await self.fetch(entry.url)
         if document is None:
             self.sources += 1
+            self.withheld = True
         elif document.form == "page" and not child.certain:
             document.close()
             if self._chosen(entry):
@@ -143,12 +144,21 @@ class Walk:
                     yield finding
 
     def _chosen(self, content: Content) -> Entry | BadLine | None:
-        if isinstance(content, Child):
-            return content.entry if self._period.may_be_in(content.entry) else None
         if isinstance(content, BadLine):
             return content
-        wanted = self._period.holds(content) and (not self.wanted or self.wanted(content))
-        return content if wanted else None
+        if not self._in_period(content):
+            return None
+        if isinstance(content, Child):
+            return content.entry
+        return content if not self.wanted or self.wanted(content) else None
+
+    def _in_period(self, content: Entry | Child) -> bool:
+        if isinstance(content, Child):
+            is_in = self._period.may_be_in(content.entry)
+        else:
+            is_in = self._period.holds(content)
+        self.withheld |= not is_in
+        return is_in
 
     async def _contents(self, document: Document, level: int) -> AsyncGenerator[Content]:
         """The top document keeps its own order. Those below it are given newest first."""

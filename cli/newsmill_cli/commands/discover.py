@@ -1,0 +1,68 @@
+"""`discover`."""
+
+import logging
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from newsmill.errors import Failure, InvalidUrl, UsageError
+from newsmill.settings import Settings
+from newsmill_cli.options import Moment, command
+from newsmill_cli.output import print_json
+
+if TYPE_CHECKING:
+    from newsmill_jobloader.discovery import Reading
+
+logger = logging.getLogger(__name__)
+
+
+@command("site", "sites_dir", "robots", "allow_private")
+@click.argument("target", metavar="URL|FILE")
+@click.option("--depth", type=click.IntRange(0, 5), help="Levels to follow; 0 follows nothing.")
+@click.option("--since", type=Moment(), help="Only entries dated at or after this time.")
+@click.option("--until", type=Moment(), help="Only entries dated before this time.")
+@click.option("--limit", type=click.IntRange(1), help="Stop after this many jobs.")
+@click.option("--url", "base", help="The address that the file was saved from.")
+async def discover(settings: Settings, target: str, limit: int | None, **choice: Any) -> int:
+    """Print the jobs in a feed, sitemap or site, as lines that `load -` reads."""
+    from newsmill.http import Client
+    from newsmill.profiles import Profiles
+    from newsmill_jobloader.discovery import Discovery
+
+    if choice["since"] and choice["until"] and choice["since"] >= choice["until"]:
+        raise UsageError("--since must be earlier than --until")
+    profiles = Profiles.load(settings.sites_dir)
+    client = Client(settings, rate=settings.host_rate, silence=settings.request_timeout, pages=True)
+    try:
+        async with aclosing(
+            Discovery(settings, profiles, client).read(target, **choice)
+        ) as reading:
+            return await _print_jobs(reading, limit)
+    except InvalidUrl:
+        raise
+    except Failure as failure:
+        logger.error("%s: %s", target, failure)
+        return 1
+    finally:
+        await client.close()
+
+
+async def _print_jobs(reading: "Reading", limit: int | None) -> int:
+    from newsmill_jobloader.findings import Trouble
+    from newsmill_jobloader.jobfiles import BadLine, Entry
+
+    printed = status = 0
+    async for finding in reading:
+        if isinstance(finding, Entry):
+            job = {name: getattr(finding, name) for name in ("url", "sitemap_url", "lastmod")}
+            print_json(
+                job | (finding.teaser.model_dump(exclude_none=True) if finding.teaser else {})
+            )
+            printed += 1
+            if printed == limit:
+                break
+        elif isinstance(finding, BadLine | Trouble):
+            logger.warning("%s", finding)
+            status |= isinstance(finding, Trouble)
+    return status
