@@ -1,17 +1,51 @@
 """Standard output: results, as JSON or as tables."""
 
+import os
 import sys
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
+import click
 from pydantic_core import to_json
 
+from newsmill.errors import UsageError
 from newsmill_cli.logs import printable
 
 if TYPE_CHECKING:
     from rich.table import Table
 
 _UNLIMITED = 10_000  # columns, so that a pipe gets each row on one line
+
+output_option = click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    default="-",
+    help="Default: standard output.",
+)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """A file appears under its name only when it is complete."""
+    if path == Path("-"):
+        yield sys.stdout.buffer
+        return
+    special = path.exists() and not path.is_file()  # a device or a pipe must not be replaced
+    target = path if special else path.resolve()
+    draft = target if special else target.with_name(f".{target.name}.{os.getpid()}.part")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        if not special:
+            draft.replace(target)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if not special and draft.exists():
+            draft.unlink()
 
 
 def print_json(value: object, indent: int | None = None) -> None:

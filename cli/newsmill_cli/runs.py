@@ -20,7 +20,8 @@ from newsmill.runtime.vitals import Vitals
 from newsmill_cli.output import counted
 from newsmill_cli.progress import show_progress
 from newsmill_cli.wiring import Stop, make_services, running
-from newsmill_jobloader.intake import Tally, load
+from newsmill_jobloader.intake import Tally
+from newsmill_jobloader.loading import load
 
 _CHECK_EVERY = 0.1  # seconds
 _LOOK_AGAIN = 1  # seconds, once patience has run out: that look reads the retry topics
@@ -55,11 +56,17 @@ class Report:
 
     def __str__(self) -> str:
         outcomes = ", ".join(f"{count:,} {name}" for name, count in self.outcomes.items())
-        lines = [describe(self.tally), f"{outcomes}, in {self.seconds:.1f} s."]
+        lines = [describe(self.tally)] if self.tally != Tally() else []
+        lines.append(f"{outcomes}, in {self.seconds:.1f} s.")
         if self.outcomes["failed"]:
             lines.append("`newsmill dlq list` says why.")
         if self.unfinished:
-            lines.append(f"{counted(self.unfinished, 'URL')} unfinished; `newsmill run` goes on.")
+            why = (
+                "`newsmill run` goes on"
+                if self.signal or self.held
+                else "`newsmill source list` says why"
+            )
+            lines.append(f"{counted(self.unfinished, 'URL')} unfinished; {why}.")
         return "\n".join([*lines, *map(_describe_hold, self.held)])
 
 
@@ -85,7 +92,7 @@ async def run_to_the_end(mill: Mill, inputs: Sequence[str], **choices: Any) -> R
         await Proxy(mill.settings.proxy.get_secret_value()).check()
     await mill.urls.sync()
     mark = mill.urls.mark()
-    tally = await load(mill, inputs, **choices)
+    tally = await load(mill, inputs, probe=True, **choices)
     stop = await work(mill, make_services(mill), until_settled=True)
     await mill.urls.sync()
     await write_fetch_failures(mill)

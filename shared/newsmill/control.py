@@ -1,30 +1,21 @@
 """The `control` topic: the few facts that all processes of an installation share."""
 
-import asyncio
-import logging
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 from pydantic import AwareDatetime, Field
 
 from newsmill import topics
-from newsmill.bus import Bus, tombstone
+from newsmill.bus import Bus
 from newsmill.clock import now
-from newsmill.errors import Permanent
-from newsmill.events import Event
-from newsmill.log import Offsets, Partition, Record
-
-logger = logging.getLogger(__name__)
+from newsmill.facts import Fact, Facts
+from newsmill.log import Offsets, Partition
 
 
-class Fact(Event):
+class ControlFact(Fact):
     TOPIC = topics.CONTROL
 
-    def replaces(self, earlier: Self) -> bool:
-        """Whether it holds in place of an earlier fact under the same key."""
-        return True
 
-
-class Installation(Fact):
+class Installation(ControlFact):
     """Names this log, so that an index built from another is never mistaken for its own."""
 
     id: str = Field(pattern=r"^[0-9a-f]{16}$")
@@ -34,7 +25,7 @@ class Installation(Fact):
         return "installation"
 
 
-class Replay(Fact):
+class Replay(ControlFact):
     """A request to run a stage's input through it again."""
 
     stamp: int = Field(description="When it was asked for, in microseconds since 1970.")
@@ -58,7 +49,7 @@ class Replay(Fact):
         return {Partition(topic, number): end for topic, number, end in self.ends}
 
 
-class Blockage(Fact):
+class Blockage(ControlFact):
     """What a stage is waiting for. It is repeated for as long as it holds."""
 
     REPEATS: ClassVar[int] = 10  # seconds
@@ -72,7 +63,7 @@ class Blockage(Fact):
         return f"blockage/{self.stage}"
 
 
-class Rotation(Fact):
+class Rotation(ControlFact):
     """A claim to call the proxy's rotation URL. Of those with one number, the first wins."""
 
     number: int
@@ -92,7 +83,7 @@ class Rotation(Fact):
         return self.order > earlier.order
 
 
-class Hold(Fact):
+class Hold(ControlFact):
     """A host that is to be left alone: it asked for a pause, or it is down."""
 
     LONGEST_PAUSE: ClassVar[int] = 30  # seconds between two probes
@@ -123,8 +114,6 @@ class Hold(Fact):
         return f"{self.host} asks for a pause until {self.until:%F %T} UTC: {self.reason}"
 
 
-F = TypeVar("F", bound=Fact)
-
 FACTS: dict[str, type[Fact]] = {
     "installation": Installation,
     "replay": Replay,
@@ -134,29 +123,9 @@ FACTS: dict[str, type[Fact]] = {
 }
 
 
-class Control:
-    """The topic's latest facts, in memory."""
-
+class Control(Facts):
     def __init__(self, bus: Bus) -> None:
-        self._bus = bus
-        self._facts: dict[str, Fact] = {}
-        self._positions: dict[Partition, int] = {}
-        self._reading = asyncio.Lock()
-
-    async def facts(self, kind: type[F]) -> list[F]:
-        async with self._reading:
-            end = await self._bus.log.end_offsets([topics.CONTROL])
-            async for batch in self._bus.log.read(dict(self._positions), end):
-                for record in batch.records:
-                    await self._learn(record)
-                self._positions[batch.partition] = batch.next_offset
-        return [fact for fact in self._facts.values() if isinstance(fact, kind)]
-
-    async def publish(self, source: str, fact: Fact) -> None:
-        await self._bus.publish(source, [fact])
-
-    async def retract(self, fact: Fact) -> None:
-        await self._bus.log.append([tombstone(fact.topic, fact.key)])
+        super().__init__(bus, topics.CONTROL, FACTS)
 
     async def holds(self) -> dict[str, Hold]:
         """Those in force, by host."""
@@ -166,16 +135,3 @@ class Control:
         """A stage's unfinished replays, oldest first."""
         waiting = (r for r in await self.facts(Replay) if r.stage == stage and not r.finished)
         return sorted(waiting, key=lambda replay: replay.stamp)
-
-    async def _learn(self, record: Record) -> None:
-        key = (record.key or b"").decode(errors="replace")
-        kind = FACTS.get(key.partition("/")[0])
-        if record.value is None:
-            self._facts.pop(key, None)
-        elif kind:  # any other was written by a newer release
-            try:
-                fact = await self._bus.decode(record, kind)
-                if key not in self._facts or fact.replaces(self._facts[key]):
-                    self._facts[key] = fact
-            except Permanent as error:
-                logger.warning("ignoring %s: %s", record.address, error)

@@ -115,6 +115,10 @@ class Job(UrlEvent):
     def key(self) -> str:
         return self.url
 
+    @property
+    def wants_files(self) -> bool:
+        return self.media and not self.dry_run
+
     def received(self, written_at: datetime, replay: int) -> Self:
         # Any client may write a job, so its URL may not be normalised yet.
         url, requested_at = normalise_url(self.url), self.requested_at or written_at

@@ -17,6 +17,7 @@ from newsmill.log import Log
 from newsmill.log.embedded import EmbeddedLog
 from newsmill.profiles import Profiles
 from newsmill.settings import Settings
+from newsmill.sources.registry import Sources
 from newsmill.storage import open_storage
 from newsmill.urls import host_of, site_of
 
@@ -36,6 +37,7 @@ class Mill:
         self.storage = open_storage(settings)
         self.bus = Bus(log, self.storage, settings.max_event_bytes)
         self.control = Control(self.bus)
+        self.sources = Sources(self.bus)
         self._cleanup = cleanup
         self._installation: str | None = None
 

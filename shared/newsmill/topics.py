@@ -10,9 +10,11 @@ PERSISTED = "persisted"
 ASSETS_DONE = "assets.done"
 ARTICLES = "articles"
 URL_STATE = "url.state"
+SOURCES = "sources"
 CONTROL = "control"
 
 JOBLOADER = "jobloader"
+IMPORT = "import"  # who reports an outcome that another system reached
 
 # The stages that run on the runtime, in the order of the flow. The jobloader feeds them.
 INPUTS = {
@@ -52,6 +54,7 @@ def dlq_topic(stage: str) -> str:
 def all_topics() -> list[Topic]:
     return [
         Topic(CONTROL, compacted=True, single_partition=True),
+        Topic(SOURCES, compacted=True, single_partition=True),
         Topic(URL_STATE, compacted=True),
         Topic(ARTICLES, compacted=True),
         *(Topic(name) for inputs in INPUTS.values() for name in inputs),

@@ -141,9 +141,9 @@ def test_a_pipe_gets_json_log_lines_and_a_terminal_a_table(cli, paper):
 
 def test_the_demo_runs_twice_and_leaves_a_real_database_alone(cli):
     cli.env["DATABASE_URL"] = f"sqlite:///{cli.folder}/real.db"
-    for _ in range(2):
+    for outcome in ("12 succeeded", "Nothing is new"):
         shown = cli("demo").stdout
-        assert "12 succeeded" in shown
+        assert outcome in shown
         assert "Try next" in shown
     del cli.env["DATABASE_URL"]
     assert len(cli.lines("export", "--data-dir", "newsmill-demo")) == 12

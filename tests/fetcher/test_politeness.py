@@ -16,7 +16,7 @@ from newsmill.ops.status import overview
 from newsmill.runtime.service import StageService
 from newsmill_demo import Newspaper
 from newsmill_fetcher.stage import Fetcher
-from newsmill_jobloader.intake import load
+from newsmill_jobloader.loading import load
 from newsmill_jobloader.service import Jobloader
 from newsmill_jobloader.valve import Valve
 from tests.kafka_support import delete_topics, own_settings

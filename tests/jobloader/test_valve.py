@@ -6,7 +6,7 @@ from newsmill.control import Hold
 from newsmill.events import Job, UrlState
 from newsmill.log import Message
 from newsmill.urls import host_of
-from newsmill_jobloader.intake import load
+from newsmill_jobloader.loading import load
 from newsmill_jobloader.service import Jobloader
 from newsmill_jobloader.valve import Valve
 from tests.support import events_on, running, until

@@ -22,11 +22,9 @@ _SETTINGS = {
     "broker": None,
     "db_url": None,
     "site": None,
-    "resume": False,
     "allow_private": True,
     "host_rate": 6,
     "media_rate": 30,
-    "retry_backoff": 1,
 }
 
 
@@ -38,26 +36,38 @@ async def demo(_: Settings) -> int:
     """
     from newsmill.db.articles import stream
     from newsmill.mill import open_mill
+    from newsmill.ops.sources import run_source
     from newsmill_cli.runs import run_to_the_end
-    from newsmill_demo import ORIGINAL_STORIES, video
+    from newsmill_demo import listing, video
+    from newsmill_jobloader.managing import plan_source, put_source
 
     folder = {"data_dir": os.environ.get("NEWSMILL_DATA_DIR") or "newsmill-demo"}
     settings = load_settings(**(folder | _SETTINGS | {"sites_dir": video.SITES} | given_flags()))
     async with open_mill(settings) as mill:
         with _newspaper(settings.data_dir / "demo-port") as paper:
-            urls = [paper.url(number) for number in range(ORIGINAL_STORIES)]
-            urls[2] += "?status=503&times=1"  # shows a retry
-            if settings.use_playwright:
-                urls.append(paper.origins[0] + video.PAGE)
-            print(f"An invented newspaper is up at {paper.origins[0]}.\n", file=sys.stderr)
-            report = await run_to_the_end(mill, urls, source="demo")
+            origin = paper.origins[0]
+            print(f"An invented newspaper is up at {origin}.\n", file=sys.stderr)
+            for keys in (
+                {"name": "demo-feed", "url": f"{origin}/feed.xml"},
+                {"name": "demo-sitemap", "url": f"{origin}/sitemap.xml"},
+                {
+                    "name": "demo-listing",
+                    "url": origin + listing.PATH,
+                    "listing": listing.by_pages(origin),
+                },
+            ):
+                await run_source(mill, (await put_source(mill, plan_source(mill, keys))).name)
+            report = await run_to_the_end(mill, [origin + video.PAGE] * settings.use_playwright)
         rows = [
-            [a.title, a.language, len(a.content.split()), len(a.images), len(a.videos)]
-            async for a in stream(mill.db, source="demo")
+            [a.source, a.title, a.language, len(a.content.split()), len(a.images), len(a.videos)]
+            async for a in stream(mill.db)
         ]
-    print(f"\n{report}\n")
-    print_table(["title", "language", "words", "pictures", "videos"], rows)
-    print(_what_next(settings, urls[0]))
+    print(
+        f"\n{report}" if any(report.outcomes.values()) else "\nNothing is new since the last demo."
+    )
+    print()
+    print_table(["source", "title", "language", "words", "pictures", "videos"], rows)
+    print(_what_next(settings, paper.url(0)))
     return report.exit_status
 
 
@@ -83,6 +93,7 @@ def _what_next(settings: Settings, url: str) -> str:
 Pictures and video are under {files}/articles. Try next:
 
   {program} status {folder}
+  {program} source list {folder}
   {program} trace {url} {folder}
   {program} export {folder} | head -1
-  {program} run your-urls.txt"""
+  {program} run https://your.paper/ --limit 20"""

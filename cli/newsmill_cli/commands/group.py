@@ -5,7 +5,17 @@ from typing import Any
 
 import click
 
-from newsmill_cli.commands import archive, demo, inspection, pages, repair, running, setup
+from newsmill_cli.commands import (
+    archive,
+    demo,
+    discover,
+    inspection,
+    pages,
+    repair,
+    running,
+    setup,
+    sources,
+)
 from newsmill_cli.options import setting_options
 
 
@@ -36,6 +46,7 @@ for command in (
     running.run,
     running.load,
     running.serve,
+    sources.source,
     inspection.status,
     inspection.trace,
     repair.dlq,
@@ -43,6 +54,7 @@ for command in (
     repair.rebuild,
     archive.export,
     pages.parse,
+    discover.discover,
     setup.migrate,
     setup.settings,
 ):

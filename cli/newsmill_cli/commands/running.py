@@ -9,7 +9,7 @@ import click
 
 from newsmill import topics
 from newsmill.settings import Settings
-from newsmill_cli.options import Body, as_json, command
+from newsmill_cli.options import Body, Moment, as_json, command
 from newsmill_cli.output import print_json
 
 _WORK_SETTINGS = ("media", "robots", "allow_private", "max_workers", "host_rate", "sites_dir")
@@ -17,11 +17,13 @@ _WORK_SETTINGS = ("media", "robots", "allow_private", "max_workers", "host_rate"
 
 def _load_options(body: Body) -> Body:
     for option in (
+        click.option("--until", type=Moment(), help="Leave out entries from this time on."),
+        click.option("--since", type=Moment(), help="Leave out entries before this time."),
         click.option("--source", metavar="NAME", help="A name to store with these articles."),
         click.option(
             "--priority",
             type=click.Choice(["live", "bulk"]),
-            help="Live goes first. Default: live for a URL, bulk for a file.",
+            help="Live goes first. Default: bulk for sitemaps and lists.",
         ),
         click.option(
             "--limit", type=click.IntRange(0), metavar="N", help="Load at most N new URLs."
@@ -38,7 +40,8 @@ def _load_options(body: Body) -> Body:
 async def run(settings: Settings, inputs: Sequence[str], as_json: bool, **choices: Any) -> int:
     """Load URLs, run every stage until nothing is left, and report.
 
-    An input is a job file, - for standard input, or a URL. With none, finish what is waiting.
+    An input is a job file, - for standard input, or the URL of an article, feed, sitemap or
+    site. With none, finish what is waiting.
     """
     from newsmill.mill import open_mill
     from newsmill_cli.runs import run_to_the_end
@@ -59,14 +62,15 @@ async def run(settings: Settings, inputs: Sequence[str], as_json: bool, **choice
 async def load(settings: Settings, inputs: Sequence[str], as_json: bool, **choices: Any) -> None:
     """Load URLs for `run` or `serve` to work on.
 
-    An input is a job file, - for standard input, or a URL.
+    An input is a job file, - for standard input, or the URL of an article, feed, sitemap or
+    site.
     """
     from newsmill.mill import open_mill
     from newsmill_cli.runs import describe
-    from newsmill_jobloader import intake
+    from newsmill_jobloader import loading
 
     async with open_mill(settings) as mill:
-        tally = await intake.load(mill, inputs, **choices)
+        tally = await loading.load(mill, inputs, probe=True, **choices)
     if as_json:
         print_json(asdict(tally))
     else:

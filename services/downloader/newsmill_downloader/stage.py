@@ -50,7 +50,7 @@ class Downloader(Stage[Persisted]):
         await self._downloads.close()
 
     async def handle(self, event: Persisted) -> Sequence[Event]:
-        if not self._media:
+        if not (self._media and event.job.wants_files):
             return [_report(event)]
         if await self._has_nothing_to_keep(event.article):
             return [_report(event, files=[])]

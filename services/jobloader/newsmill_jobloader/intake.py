@@ -2,20 +2,21 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import AsyncIterable, Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from pydantic_core import to_json
 
 from newsmill import sqlite, topics
 from newsmill.clock import from_micros, micros, now
-from newsmill.errors import InputError
+from newsmill.errors import Failure, InputError
 from newsmill.events import Capture, Job, Priority, UrlState
 from newsmill.index.urls import Standing
 from newsmill.mill import Mill
-from newsmill_jobloader.inputs import check_inputs, read_input, usual_priority
+from newsmill_jobloader import rows
+from newsmill_jobloader.findings import Checkpoint, Cursor, Finding, Trouble
 from newsmill_jobloader.jobfiles import BadLine, Entry
 
 logger = logging.getLogger(__name__)
@@ -32,27 +33,17 @@ class Tally:
     skipped_invalid: int = 0
 
 
-async def load(
-    mill: Mill,
-    inputs: Sequence[str],
-    *,
-    limit: int | None = None,
-    priority: Priority | None = None,
-    source: str | None = None,
-) -> Tally:
-    """Load inputs until `limit` URLs are accepted. What was read before an error stays loaded."""
-    check_inputs(inputs)
-    with closing(Intake(mill, limit, source)) as intake:
-        for name in inputs:
-            if not intake.full:
-                await intake.take(read_input(name), priority or usual_priority(name))
-        return intake.tally
-
-
 class Intake:
-    def __init__(self, mill: Mill, limit: int | None, source: str | None) -> None:
+    """A `poll` leaves failed URLs alone: a feed lists them again at every reading."""
+
+    def __init__(
+        self, mill: Mill, source: str | None, *, limit: int | None = None, poll: bool = False
+    ) -> None:
         self.tally = Tally()
-        self._mill, self._limit, self._source = mill, limit, source
+        self.troubles: list[Trouble] = []
+        self._mill, self._name, self._limit, self._poll = mill, source, limit, poll
+        self._source = mill.sources.source(source)
+        self._site = (self._source and self._source.site) or mill.settings.site
         self._seen = sqlite3.connect("")  # a temporary file, so that memory stays flat
         self._seen.execute("PRAGMA journal_mode = OFF")
         self._seen.execute("CREATE TABLE seen (url TEXT PRIMARY KEY) WITHOUT ROWID")
@@ -64,81 +55,133 @@ class Intake:
     def close(self) -> None:
         self._seen.close()
 
-    async def take(self, lines: Iterable[Entry | BadLine], priority: Priority) -> None:
-        batch: list[Entry] = []
+    async def take(
+        self,
+        findings: AsyncIterable[Finding],
+        priority: Callable[[], Priority],
+        save: Callable[[Cursor], Awaitable[None]] | None = None,
+    ) -> None:
+        """What was read before an error stays loaded. A cursor is saved after its URLs."""
+        batch: list[tuple[Entry, Priority]] = []
         try:
-            for line in lines:
-                if isinstance(line, BadLine):
-                    self.tally.skipped_invalid += 1
-                    where = {"file": line.file, "line": line.line, "reason": line.cause}
-                    logger.warning("bad line %s", line, extra=where)
-                    continue
-                batch.append(line)
+            async for found in findings:
+                if isinstance(found, Entry):
+                    batch.append((found, priority()))
+                elif not isinstance(found, Checkpoint):
+                    self._report(found)
                 # A batch never holds more than the limit has room for.
-                if len(batch) == _BATCH or self.tally.loaded + len(batch) == self._limit:
-                    await self._accept(batch, priority)
+                enough = len(batch) == _BATCH or self.tally.loaded + len(batch) == self._limit
+                if enough or isinstance(found, Checkpoint):
+                    await self._accept(batch)
                     batch = []
+                    if save and isinstance(found, Checkpoint):
+                        await save(found.cursor)
                     if self.full:
                         break
-        except InputError:
-            await self._accept(batch, priority)
+        except (InputError, Failure):
+            await self._accept(batch)
             raise
-        await self._accept(batch, priority)
+        await self._accept(batch)
         await self._mill.urls.sync()
 
-    async def _accept(self, batch: Sequence[Entry], priority: Priority) -> None:
-        entries = self._unseen(batch)
+    async def again(self, jobs: Sequence[Job]) -> None:
+        """Make known URLs pending once more."""
+        standings, moment = self._mill.urls.standings([job.url for job in jobs]), now()
+        renewed = (
+            job.model_copy(update=self._request(job.url, standings[job.url], moment))
+            for job in jobs
+        )
+        await self._mill.bus.publish(topics.JOBLOADER, [_pending(job, moment) for job in renewed])
+        self.tally.loaded += len(jobs)
+
+    def _report(self, found: BadLine | Trouble) -> None:
+        if isinstance(found, Trouble):
+            self.troubles = [*self.troubles[-9:], found]
+            logger.warning("cannot read", extra={"url": found.url, "reason": found.cause})
+        else:
+            self.tally.skipped_invalid += 1
+            where = {"file": found.file, "line": found.line, "reason": found.cause}
+            logger.warning("bad line %s", found, extra=where)
+
+    async def _accept(self, batch: Sequence[tuple[Entry, Priority]]) -> None:
+        if not batch:
+            return
+        fresh, resume = self._unseen(batch), self._poll or self._mill.settings.resume
         await self._mill.urls.sync()
-        standings = self._mill.urls.standings([entry.url for entry in entries])
-        states, moment = [], now()
-        for url, sitemap_url, lastmod, teaser in entries:
-            held = standings.get(url)
-            if held and self._mill.settings.resume and _settled(held, micros(lastmod), priority):
+        standings = self._mill.urls.standings([entry.url for entry, _ in fresh])
+        states, loaded, moment = [], 0, now()
+        for entry, priority in fresh:
+            held = standings.get(entry.url)
+            if held and resume and self._settled(held, micros(entry.lastmod), priority):
+                states += self._adopted(entry, held)
                 continue
-            # A request must sort after the one it replaces, whichever clock stamped that.
-            requested_at = max(moment, from_micros(held.requested_at + 1)) if held else moment
             job = Job(
-                url=url,
-                sitemap_url=sitemap_url,
-                lastmod=lastmod,
-                teaser=teaser,
+                url=entry.url,
+                sitemap_url=entry.sitemap_url,
+                lastmod=entry.lastmod,
+                teaser=entry.teaser,
+                notes=rows.notes(entry),
                 priority=priority,
-                source=self._source,
-                site=self._mill.settings.site,
-                requested_at=requested_at,
-                capture=self._stored(url) if held and held.status == "done" else None,
+                source=self._name,
+                **self._request(entry.url, held, moment),
             )
-            states.append(UrlState(job=job, status="pending", stage=topics.JOBLOADER, at=moment))
+            earlier = rows.earlier_outcome(entry, job) if resume and not held else None
+            states.append(earlier or _pending(job, moment))
+            loaded += not earlier
         await self._mill.bus.publish(topics.JOBLOADER, states)
-        self.tally.loaded += len(states)
-        self.tally.skipped_existing += len(entries) - len(states)
-        self.tally.skipped_duplicate += len(batch) - len(entries)
+        self.tally.loaded += loaded
+        self.tally.skipped_existing += len(fresh) - loaded
+        self.tally.skipped_duplicate += len(batch) - len(fresh)
+
+    def _request(self, url: str, held: Standing | None, moment: datetime) -> dict[str, object]:
+        """The fields of a job that each request for its URL sets anew."""
+        return {
+            "site": self._site,
+            # It must sort after the request that it replaces, whichever clock stamped that.
+            "requested_at": max(moment, from_micros(held.requested_at + 1)) if held else moment,
+            "capture": self._stored(url) if held and held.status == "done" else None,
+        }
+
+    def _settled(self, held: Standing, lastmod: int, priority: Priority) -> bool:
+        """Whether resuming leaves a known URL alone."""
+        if held.status == "skipped" and held.stage == topics.JOBLOADER:
+            return False  # it was withdrawn with its source
+        if held.status in _FINISHED or (self._poll and held.status == "failed"):
+            # With no `lastmod` on record, the page is known as it was when it was requested.
+            return lastmod <= (held.lastmod or held.requested_at)
+        if held.status == "pending":
+            return held.priority == "live" or priority == "bulk"  # else it moves up
+        return held.status != "failed"
+
+    def _adopted(self, entry: Entry, held: Standing) -> list[UrlState]:
+        """A list shows each of its rows, unless another source has that URL."""
+        ours = self._source and self._source.file and held.source in ("", self._name)
+        state = self._mill.urls.state(entry.url) if ours and held.status in _FINISHED else None
+        changes = {"source": self._name, "notes": rows.notes(entry)}
+        if not state or (job := state.job.model_copy(update=changes)) == state.job:
+            return []
+        return [state.model_copy(update={"job": job})]
 
     def _stored(self, url: str) -> Capture | None:
         """The capture of a finished URL, unless the same page would now give more."""
-        state, settings = self._mill.urls.state(url), self._mill.settings
-        if not state or not state.job.capture or state.job.site != settings.site:
+        state = self._mill.urls.state(url)
+        if not state or not state.job.capture or state.job.site != self._site:
             return None
-        if state.without_media and settings.media:
+        media = self._mill.settings.media and (not self._source or self._source.media)
+        if state.without_media and media:
             return None
         update = {name: getattr(state, name) for name in Capture.OUTCOME}
         return state.job.capture.model_copy(update=update)
 
-    def _unseen(self, batch: Sequence[Entry]) -> list[Entry]:
-        first: dict[str, Entry] = {}
-        for entry in batch:
-            first.setdefault(entry.url, entry)
+    def _unseen(self, batch: Sequence[tuple[Entry, Priority]]) -> list[tuple[Entry, Priority]]:
+        first: dict[str, tuple[Entry, Priority]] = {}
+        for item in batch:
+            first.setdefault(item[0].url, item)
         insert = "INSERT OR IGNORE INTO seen SELECT value FROM json_each(?) RETURNING url"
         with sqlite.translated(Path("a temporary file")):
             fresh = {url for (url,) in self._seen.execute(insert, [to_json(list(first)).decode()])}
-        return [entry for entry in first.values() if entry.url in fresh]
+        return [item for url, item in first.items() if url in fresh]
 
 
-def _settled(held: Standing, lastmod: int, priority: Priority) -> bool:
-    """Whether resuming leaves a known URL alone."""
-    if held.status in _FINISHED:
-        # With no `lastmod` on record, the page is known as it was when it was requested.
-        return lastmod <= (held.lastmod or held.requested_at)
-    if held.status == "pending":
-        return held.priority == "live" or priority == "bulk"  # else it moves up
-    return held.status != "failed"
+def _pending(job: Job, moment: datetime) -> UrlState:
+    return UrlState(job=job, status="pending", stage=topics.JOBLOADER, at=moment)

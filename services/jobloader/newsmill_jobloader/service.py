@@ -9,6 +9,7 @@ from newsmill.mill import Mill
 from newsmill.runtime.service import Service
 from newsmill.runtime.tasks import any_of
 from newsmill_jobloader import upkeep
+from newsmill_jobloader.scheduler import Scheduler
 from newsmill_jobloader.valve import Valve
 
 _TICK = 0.05  # seconds
@@ -29,7 +30,8 @@ class Jobloader(Service):
         async with asyncio.TaskGroup() as tasks:
             duties = [tasks.create_task(self._stay_in_group(claim))]
             if claim.partitions:
-                duties += [tasks.create_task(self._lead()), tasks.create_task(self._compact())]
+                work = self._lead(), self._compact(), Scheduler(self._mill, self.vitals).run()
+                duties += map(tasks.create_task, work)
             await any_of(stop, claim.revoked)
             for duty in duties:
                 duty.cancel()

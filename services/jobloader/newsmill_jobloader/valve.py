@@ -5,7 +5,9 @@ live URL never waits there behind a backfill.
 """
 
 import math
-from collections.abc import Collection, Iterator
+import random
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice, takewhile
 
@@ -13,6 +15,8 @@ from newsmill import topics
 from newsmill.events import Job, Priority
 from newsmill.mill import Mill
 from newsmill.runtime.backlog import span
+from newsmill.sources.model import Released
+from newsmill.sources.permits import Permits
 
 _SECONDS_AHEAD = 4
 _FEWEST = 4  # URLs that a host may have in `jobs`, however many hosts share the window
@@ -32,43 +36,68 @@ class Valve:
         if not self._mill.urls.longest_pending():
             return 0
         self._held = await self._mill.control.holds()
-        jobs = list(self._due("live"))
-        if (bulk := list(self._due("bulk"))) and not await backed_up(self._mill):
-            jobs += bulk
+        behind = await backed_up(self._mill)
+        await self._mill.sources.sync()
+        permits = Permits(self._mill)
+        jobs = [*self._due("live", permits), *(() if behind else self._due("bulk", permits))]
         events = [event for job in jobs for event in (job.state("queued", topics.JOBLOADER), job)]
+        events += self._charges(jobs)
         if events:
             # One transaction: a `queued` without its job would be a lost URL.
             messages = [await self._mill.bus.encode(topics.JOBLOADER, event) for event in events]
             await self._mill.log.transact(topics.JOBLOADER, messages)
         return len(jobs)
 
-    def _due(self, priority: Priority) -> Iterator[Job]:
+    def _due(self, priority: Priority, permits: Permits) -> Iterator[Job]:
         urls, window = self._mill.urls, self._mill.settings.release_window
         queued = urls.queued(topics.JOBLOADER, priority)
-        hosts = list(islice(self._in_turn(priority), len(queued) + window // _FEWEST + 1))
+        hosts = list(islice(self._in_turn(priority, permits), len(queued) + window // _FEWEST + 1))
         # A host that arrives late gets its share at once, while the others drain down to theirs.
         # A held one does not drain, so its jobs are not counted against the others.
         room = 2 * window - sum(count for host, count in queued.items() if host not in self._held)
         share, lanes = max(_FEWEST, window // max(2, len(hosts))), len(urls.lanes())
-        for host in hosts:
+        for host, sources in hosts:
             allowance = share
             if rate := self._rate(host):
                 allowance = min(share, max(_FEWEST, lanes, math.ceil(rate * _SECONDS_AHEAD)))
-            if (count := min(room, allowance - queued.get(host, 0))) > 0:
-                jobs = urls.pending_jobs(priority, host, count)
-                room -= len(jobs)
+            wanted = min(room, allowance - queued.get(host, 0))
+            first = random.randrange(len(sources))
+            for place in range(len(sources) if wanted > 0 else 0):
+                # Sources share a host evenly, and any may go first.
+                source = sources[(first + place) % len(sources)]
+                count = min(math.ceil(wanted / (len(sources) - place)), permits.left(source))
+                jobs = urls.pending_jobs(priority, host, source, int(count))
+                permits.spend(source, len(jobs))
+                wanted, room = wanted - len(jobs), room - len(jobs)
                 self._last_host[priority] = host
-                yield from jobs
+                yield from map(self._as_its_source_wants, jobs)
+
+    def _as_its_source_wants(self, job: Job) -> Job:
+        """By its settings now, which may have changed while the URL was pending."""
+        source = self._mill.sources.source(job.source)
+        if not source:
+            return job
+        wishes = {"media": source.media, "dry_run": not source.persist}
+        return job.model_copy(update=wishes | {"site": source.site or job.site})
+
+    def _charges(self, jobs: Sequence[Job]) -> Iterator[Released]:
+        """What these jobs use of the limits of their sources."""
+        sources = self._mill.sources
+        for name, count in Counter(job.source for job in jobs).items():
+            account = sources.account(source) if (source := sources.source(name)) else None
+            if account and account.switch.limit is not None:
+                used = account.switch.limit - int(account.allowance) + count
+                yield Released(name=account.source.name, run=account.switch.run, count=used)
 
     def _rate_of(self, host: str) -> float:
         settings = self._mill.settings
         own = self._mill.profiles.fetch_rules(host, settings.site).host_rate
         return settings.host_rate if own is None else own
 
-    def _in_turn(self, priority: Priority) -> Iterator[str]:
-        """Hosts with pending URLs, starting after the one that was served last."""
-        last, hosts = self._last_host[priority], self._mill.urls.pending_hosts
-        return chain(hosts(priority, last), takewhile(lambda host: host <= last, hosts(priority)))
+    def _in_turn(self, priority: Priority, permits: Permits) -> Iterator[tuple[str, list[str]]]:
+        """Hosts with URLs to release, starting after the one that was served last."""
+        last, queues = self._last_host[priority], permits.open_queues
+        return chain(queues(priority, last), takewhile(lambda q: q[0] <= last, queues(priority)))
 
 
 async def backed_up(mill: Mill) -> bool:

@@ -2,8 +2,9 @@
 
 import os
 
+from newsmill.articles import Extracted
 from newsmill.errors import Skip
-from newsmill.events import Fetched, Parsed
+from newsmill.events import Fetched, Parsed, Teaser
 from newsmill.mill import Mill
 from newsmill.runtime.stage import Stage
 from newsmill.thresholds import thresholds
@@ -35,7 +36,8 @@ class Parser(Stage[Fetched]):
         task = Task(event.body, event.packing, event.final_url, content_type, event.job.site)
         article, links = await self._pool.parse(task)
         profile = self._mill.profiles.for_url(event.final_url, event.job.site)
-        limits = thresholds(self._mill.settings, profile and profile.payload)
+        source = await self._mill.sources.of_job(event.job.source)
+        limits = thresholds(self._mill.settings, *(x.payload for x in (profile, source) if x))
         payload, refusal = weigh(article, links, limits)
         self.counts["payloads", payload.status] += 1
         self.counts.update(("profile_misses", f"{article.site}.{name}") for name in article.misses)
@@ -47,9 +49,14 @@ class Parser(Stage[Fetched]):
             payload=payload,
             final_url=event.final_url,
             status_code=event.status_code,
-            article=article,
+            article=_filled(article, event.job.teaser),
         )
         return [parsed]
+
+
+def _filled(article: Extracted, teaser: Teaser | None) -> Extracted:
+    lacking = {name: value for name, value in teaser or () if value and not getattr(article, name)}
+    return article.model_copy(update=lacking) if lacking else article
 
 
 def _cores() -> int:

@@ -23,7 +23,8 @@ async def article_in(bus: Bus, record: Record) -> Article | None:
         return None
     try:
         if record.partition.topic == topics.PERSISTED:
-            return storable((await bus.decode(record, Persisted)).article)
+            event = await bus.decode(record, Persisted)
+            return None if event.job.dry_run else storable(event.article)
         return storable(await bus.decode(record, Article))
     except Permanent as error:
         logger.warning("ignoring %s: %s", record.address, error)

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
-from uuid import UUID
+from uuid import NAMESPACE_URL, UUID, uuid5
 
 from sqlalchemy import Connection
 from uuid6 import uuid7
 
 from newsmill import clock
+from newsmill.articles import Article
 from newsmill.errors import Permanent, Skip
 from newsmill.events import AssetsDone, Event, Persisted, Resolved
 from newsmill.log import Message
@@ -74,6 +75,9 @@ class Persister(Stage[Resolved | AssetsDone]):
     def _take_article(
         self, ledger: Ledger, event: Resolved, urls: set[str], now: datetime
     ) -> Result:
+        if event.job.dry_run:
+            draft = rules.draft(event, urls, uuid5(NAMESPACE_URL, event.key), now)
+            return [_passed_on(event, draft)]
         if known := rules.oldest_first(ledger.at(urls)):
             merged = rules.merge([*known, rules.draft(event, urls, known[0].id, now)])
             article = rules.revise(known[0], merged, rules.cause_of(event), now)
@@ -83,10 +87,12 @@ class Persister(Stage[Resolved | AssetsDone]):
         return [
             event.state("persisted", self.name, article_id=article.id),
             *announce(article),
-            Persisted(job=event.job, version=event.version, payload=event.payload, article=article),
+            _passed_on(event, article),
         ]
 
     def _take_files(self, ledger: Ledger, event: AssetsDone, now: datetime) -> Result:
+        if event.job.dry_run:
+            return [event.state("normalized", self.name)]
         stored = ledger.get(event.article_id)
         if stored is None:
             if ledger.is_retired(event.article_id):
@@ -98,3 +104,7 @@ class Persister(Stage[Resolved | AssetsDone]):
             "done", self.name, article_id=article.id, without_media=event.files is None
         )
         return [done] if event.files is None else [done, *announce(article)]
+
+
+def _passed_on(event: Resolved, article: Article) -> Persisted:
+    return Persisted(job=event.job, version=event.version, payload=event.payload, article=article)

@@ -63,7 +63,8 @@ class Resolver(Stage[Parsed]):
     async def handle(self, event: Parsed) -> list[Resolved]:
         # A replayed parse asks nothing of the publisher. The persister keeps the earlier streams.
         reparsed = event.version.replay and not event.version.rerun
-        if not event.article.videos or not self._settings.media or reparsed:
+        wanted = self._settings.media and event.job.wants_files
+        if not event.article.videos or not wanted or reparsed:
             return [_resolved(event, {})]
         profile = self._profiles.for_job(event.final_url, event.job.site)
         streams = {}

@@ -21,12 +21,14 @@ from newsmill.index.base import Index
 from newsmill.log import Record
 from newsmill.urls import host_of
 
+_PAGE = 1000
 _ORDER = struct.Struct(">QQQB")  # big-endian, so that the bytes sort as the numbers do
 
 _UPSERT = """
-INSERT INTO urls (url, host, lane, priority, status, stage, lastmod, rank, noted, state)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO urls (url, host, lane, source, priority, status, stage, lastmod, rank, noted, state)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (url) DO UPDATE SET
+    source = excluded.source,
     priority = excluded.priority, status = excluded.status, stage = excluded.stage,
     lastmod = excluded.lastmod, rank = excluded.rank, state = excluded.state, overwritten = 0,
     noted = iif(state = excluded.state, noted, excluded.noted)
@@ -36,6 +38,8 @@ WHERE excluded.rank >= rank
 
 class Standing(NamedTuple):
     status: str
+    stage: str
+    source: str
     priority: Priority
     lastmod: int  # microseconds, like the next
     requested_at: int
@@ -47,6 +51,7 @@ class UrlIndex(Index[UrlState]):
         url TEXT NOT NULL UNIQUE,
         host TEXT NOT NULL,
         lane INTEGER NOT NULL,  -- its partition, which is the same number in `jobs`
+        source TEXT NOT NULL,
         priority TEXT NOT NULL,
         status TEXT NOT NULL,
         stage TEXT NOT NULL,
@@ -57,7 +62,9 @@ class UrlIndex(Index[UrlState]):
         state BLOB NOT NULL
     );
     CREATE INDEX IF NOT EXISTS by_status ON urls (status, noted);
-    CREATE INDEX IF NOT EXISTS pending ON urls (priority, host, lane) WHERE status = 'pending';
+    CREATE INDEX IF NOT EXISTS pending ON urls (priority, host, source, lane)
+        WHERE status = 'pending';
+    CREATE INDEX IF NOT EXISTS by_source ON urls (source, status) WHERE source != '';
     CREATE INDEX IF NOT EXISTS queued ON urls (stage, priority, host, lane)
         WHERE status = 'queued';
     CREATE INDEX IF NOT EXISTS overwritten ON urls (overwritten) WHERE overwritten;
@@ -67,7 +74,7 @@ class UrlIndex(Index[UrlState]):
     """
 
     def __init__(self, folder: Path, bus: Bus) -> None:
-        super().__init__(folder / "urls-2.db", bus, UrlState)
+        super().__init__(folder / "urls-3.db", bus, UrlState)
 
     async def sync(self) -> None:
         await self._follow([topics.URL_STATE])
@@ -76,10 +83,33 @@ class UrlIndex(Index[UrlState]):
         """A number that rises as the index reads on; see `counts`."""
         return sum(self._positions().values())
 
-    def counts(self, since_mark: int = 0) -> dict[str, int]:
-        """How many URLs have each status, of those that changed since a mark."""
-        query = "SELECT status, count(*) FROM urls WHERE noted >= ? GROUP BY status"
-        return dict(self._query(query, since_mark))
+    def counts(self, since_mark: int | None = None) -> dict[str, int]:
+        """How many URLs have each status, of all or of those that we have changed since a mark."""
+        if since_mark is None:
+            return dict(self._query("SELECT status, count(*) FROM urls GROUP BY status"))
+        query = "SELECT status, count(*) FROM urls WHERE noted >= ? AND stage != ? GROUP BY status"
+        return dict(self._query(query, since_mark, topics.IMPORT))
+
+    def counts_of(self, source: str) -> dict[str, int]:
+        query = (
+            "SELECT status, count(*) FROM urls WHERE source = ? AND source != '' GROUP BY status"
+        )
+        return dict(self._query(query, source))
+
+    def of_source(self, source: str, status: Status | None = None) -> Iterator[list[UrlState]]:
+        """A source's states in the order of their first loading, a page at a time."""
+        # The index is in order only within one status.
+        index, same = (
+            ("INDEXED BY by_source", "status = ?") if status else ("NOT INDEXED", "? IS NULL")
+        )
+        query = (
+            f"SELECT rowid, state FROM urls {index} WHERE source = ? AND source != ''"
+            f" AND {same} AND rowid > ? ORDER BY rowid LIMIT {_PAGE}"
+        )
+        after = 0
+        while rows := self._query(query, source, status, after):
+            yield [UrlState.model_validate_json(state) for _, state in rows]
+            after = rows[-1][0]
 
     def count(self, status: Status) -> int:
         return int(self._query("SELECT count(*) FROM urls WHERE status = ?", status)[0][0])
@@ -89,13 +119,13 @@ class UrlIndex(Index[UrlState]):
 
     def standings(self, urls: Collection[str]) -> dict[str, Standing]:
         rows = self._query(
-            "SELECT url, status, priority, lastmod, rank FROM urls"
+            "SELECT url, status, stage, source, priority, lastmod, rank FROM urls"
             " WHERE url IN (SELECT value FROM json_each(?))",
             to_json(list(urls)).decode(),
         )
         return {
-            url: Standing(status, priority, lastmod, _ORDER.unpack(rank)[0])
-            for url, status, priority, lastmod, rank in rows
+            url: Standing(status, stage, source, priority, lastmod, _ORDER.unpack(rank)[0])
+            for url, status, stage, source, priority, lastmod, rank in rows
         }
 
     def pending_hosts(self, priority: Priority, after: str = "") -> Iterator[str]:
@@ -107,11 +137,22 @@ class UrlIndex(Index[UrlState]):
         while rows := self._query(query, priority, after):
             yield (after := rows[0][0])
 
+    def pending_sources(self, priority: Priority, host: str) -> Iterator[str]:
+        """The sources of a host's pending URLs, with "" for none."""
+        query = (
+            "SELECT source FROM urls INDEXED BY pending WHERE status = 'pending'"
+            " AND priority = ? AND host = ? AND source >= ? ORDER BY source LIMIT 1"
+        )
+        start = ""
+        while rows := self._query(query, priority, host, start):
+            yield rows[0][0]
+            start = rows[0][0] + "\x01"
+
     def lanes(self) -> list[int]:
         """The partitions that URLs have been seen on."""
         return [partition.number for partition in self._positions()]
 
-    def pending_jobs(self, priority: Priority, host: str, limit: int) -> list[Job]:
+    def pending_jobs(self, priority: Priority, host: str, source: str, limit: int) -> list[Job]:
         """The oldest, but first from the lanes where the host has the fewest queued.
 
         So every fetcher replica has work for its share of the host's rate.
@@ -123,13 +164,13 @@ class UrlIndex(Index[UrlState]):
         queued = dict(self._query(query, topics.JOBLOADER, priority, host))
         query = (
             "SELECT rowid FROM urls INDEXED BY pending WHERE status = 'pending'"
-            " AND priority = ? AND host = ? AND lane = ? ORDER BY rowid LIMIT ?"
+            " AND priority = ? AND host = ? AND source = ? AND lane = ? ORDER BY rowid LIMIT ?"
         )
         places = sorted(
             (place, rowid)
             for lane in self.lanes()
             for place, (rowid,) in enumerate(
-                self._query(query, priority, host, lane, limit), queued.get(lane, 0)
+                self._query(query, priority, host, source, lane, limit), queued.get(lane, 0)
             )
         )
         chosen = to_json([rowid for _, rowid in places[:limit]]).decode()
@@ -207,6 +248,7 @@ def _row(key: str, record: Record, state: UrlState, mark: int) -> tuple[object, 
         key,
         host,
         record.partition.number,
+        job.source or "",
         job.priority,
         state.status,
         state.stage,

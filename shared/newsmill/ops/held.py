@@ -1,7 +1,6 @@
 """The hosts that are held, and whether anything else is left to wait for."""
 
 from datetime import datetime
-from itertools import chain
 
 from pydantic import BaseModel
 
@@ -11,6 +10,7 @@ from newsmill.control import Hold
 from newsmill.mill import Mill
 from newsmill.runtime import envelope
 from newsmill.runtime.backlog import span
+from newsmill.sources.permits import Permits
 from newsmill.urls import host_of
 
 
@@ -51,7 +51,7 @@ async def only_held_left(mill: Mill, since: datetime) -> bool:
     await mill.urls.sync()
     under_way = mill.urls.under_way()
     blocked = {host_of(url) for url, _ in under_way}  # the valve releases no more for these
-    pending = chain(mill.urls.pending_hosts("live"), mill.urls.pending_hosts("bulk"))
+    pending = Permits(mill).open_hosts()
     return (
         bool(under_way or put_off)
         and blocked.issuperset(pending)

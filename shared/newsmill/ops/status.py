@@ -14,6 +14,7 @@ from newsmill.log import Log
 from newsmill.mill import Mill
 from newsmill.ops.held import HeldHost, held_hosts
 from newsmill.runtime.backlog import Span, replay_lag, span
+from newsmill.sources.permits import Permits
 
 _LOOKAHEAD = 8  # offsets in which to look for a record, past the gaps that transactions leave
 
@@ -70,15 +71,21 @@ async def oldest_waiting(log: Log, spans: Sequence[Span]) -> float | None:
 
 
 async def settled(mill: Mill) -> bool:
-    """Whether nothing is left to release, handle, retry or replay."""
+    """Whether nothing is left to read, release, handle, retry or replay."""
     reads = {s: [*inputs, *topics.retry_topics(s)] for s, inputs in topics.INPUTS.items()}
-    names = [topics.URL_STATE, *(name for names in reads.values() for name in names)]
+    names = [
+        topics.URL_STATE,
+        topics.SOURCES,
+        *(name for names in reads.values() for name in names),
+    ]
     before = await mill.log.end_offsets(names)
     for stage, inputs in reads.items():
         if (await span(mill.log, stage, inputs)).size or await mill.control.replays(stage):
             return False
     await mill.urls.sync()
-    if mill.urls.longest_pending() or mill.urls.overwritten(1):
+    await mill.sources.sync()
+    permits = Permits(mill)
+    if any(permits.open_hosts()) or any(permits.due(now())) or mill.urls.overwritten(1):
         return False
     # Work moves in circles, so it may have reached a stage that was looked at earlier.
     return before == await mill.log.end_offsets(names)

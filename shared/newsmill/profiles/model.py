@@ -82,6 +82,7 @@ def _listed(value: object) -> object:
 _ONE_OR_MANY = BeforeValidator(_listed)
 Css = Annotated[str, AfterValidator(_check_css)]
 Selectors = Annotated[tuple[Css, ...], _ONE_OR_MANY]
+Timezone = Annotated[str, AfterValidator(_check_timezone)]
 Host = Annotated[str, AfterValidator(_check_host)]
 Address = Annotated[str, AfterValidator(_check_address)]
 DateFormat = Annotated[str, AfterValidator(_check_date_format)]
@@ -202,7 +203,7 @@ class Profile(_Table):
     version: int = Field(ge=1, strict=True)
     extends: str | None = None
     hosts: Annotated[tuple[Host, ...], _ONE_OR_MANY] = ()
-    timezone: Annotated[str, AfterValidator(_check_timezone)] = "UTC"
+    timezone: Timezone = "UTC"
     date_formats: Annotated[tuple[DateFormat, ...], _ONE_OR_MANY] = ()
     decimal_mark: Literal[".", ","] = "."
     required: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()

@@ -1,7 +1,7 @@
 """What a job file yields, and the names and values of its three fields in any format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,6 +17,7 @@ class Entry(NamedTuple):
     sitemap_url: str | None = None
     lastmod: datetime | None = None
     teaser: Teaser | None = None
+    row: Mapping[str, str] | None = None  # its notes and recorded outcome, by plain name
 
 
 class BadLine(NamedTuple):
@@ -36,6 +37,8 @@ class Fields(NamedTuple):
     lastmod: int | None
 
 
+Columns = tuple[tuple[str, int], ...]
+
 # A line number, with the entry found there or the reason why there is none.
 Outcome = tuple[int, Entry | str]
 
@@ -43,6 +46,8 @@ Outcome = tuple[int, Entry | str]
 _URL_NAMES = ("url", "articleurl", "pageurl", "loc", "link", "urls", "links", "href", "uri")
 _SITEMAP_NAMES = ("sitemapurl", "sitemap", "sitemaploc", "sitemaplink")
 _LASTMOD_NAMES = ("lastmod", "lastmodified", "modified", "lastupdated", "updated", "updatedat")
+
+_KEPT = re.compile(r"notes|status|lastrunat|error|payload\w+")
 
 _NOTHING = frozenset(["", "-", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n"])
 _SCHEME = re.compile(r"\s*https?://", re.IGNORECASE)
@@ -53,12 +58,31 @@ def is_url(text: str) -> bool:
 
 
 def find_fields(names: Iterable[str]) -> Fields:
-    plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
+    plain = [*map(_plain, names)]
 
     def find(synonyms: tuple[str, ...]) -> int | None:
         return next((plain.index(name) for name in synonyms if name in plain), None)
 
     return Fields(find(_URL_NAMES), find(_SITEMAP_NAMES), find(_LASTMOD_NAMES))
+
+
+def find_columns(names: Iterable[str]) -> Columns:
+    """The further columns that a list may have."""
+    plain = ("notes" if name == "note" else name for name in map(_plain, names))
+    return tuple((name, index) for index, name in enumerate(plain) if _KEPT.fullmatch(name))
+
+
+def with_row(entry: Entry | str, columns: Columns, cells: Sequence[object]) -> Entry | str:
+    if not columns or isinstance(entry, str):
+        return entry
+    found = ((name, cells[index] if index < len(cells) else None) for name, index in columns)
+    return entry._replace(
+        row={name: "" if cell is None else str(cell).strip() for name, cell in found}
+    )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
 
 
 def make_entry(url: str, sitemap_url: str = "", lastmod: str = "") -> Entry | str:

@@ -10,11 +10,20 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from newsmill_jobloader.jobfiles.cursor import MAX_LINE, TOO_LONG, Cursor
-from newsmill_jobloader.jobfiles.entries import Entry, Outcome, find_fields, is_url, make_entry
+from newsmill_jobloader.jobfiles.entries import (
+    Entry,
+    Outcome,
+    find_columns,
+    find_fields,
+    is_url,
+    make_entry,
+    with_row,
+)
 
 # Numbers stay text, as they are in a table.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).raw_decode
 _fields_of = lru_cache(maxsize=64)(find_fields)
+_columns_of = lru_cache(maxsize=64)(find_columns)
 
 _COMMENTS = ("#", "//", "```")
 _OPENS_JSON = re.compile(r'\{|\[\s*[\[\]{"]|\[\n')
@@ -147,4 +156,4 @@ def _entry(value: object) -> Entry | str:
         if not isinstance(member, str | None):
             return f"{name} is not a string"
         texts.append(member or "")
-    return make_entry(*texts)
+    return with_row(make_entry(*texts), _columns_of(tuple(value)), members)

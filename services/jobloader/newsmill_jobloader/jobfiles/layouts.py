@@ -5,7 +5,7 @@ import re
 from itertools import zip_longest
 from typing import NamedTuple
 
-from newsmill_jobloader.jobfiles.entries import Fields, find_fields, is_url
+from newsmill_jobloader.jobfiles.entries import Columns, Fields, find_columns, find_fields, is_url
 from newsmill_jobloader.jobfiles.lastmod import is_date
 
 SEPARATORS = "\t,;|"
@@ -17,7 +17,8 @@ _WORDS = re.compile(r"\s")
 class Layout(NamedTuple):
     separator: str
     fields: Fields
-    width: int | None = None  # known only from a header
+    width: int | None = None  # known only from a header, like the next
+    columns: Columns = ()
 
 
 def split_row(row: str, separator: str) -> list[str]:
@@ -31,7 +32,10 @@ def layout_of_header(line: str, separators: str) -> Layout | None:
     if "://" in line:
         return None
     splits = ((separator, split_row(line, separator)) for separator in separators)
-    layouts = [Layout(separator, find_fields(names), len(names)) for separator, names in splits]
+    layouts = [
+        Layout(separator, find_fields(names), len(names), find_columns(names))
+        for separator, names in splits
+    ]
     best = max(layouts, key=named_fields)
     return best if named_fields(best) else None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from newsmill_jobloader.jobfiles.cursor import TOO_LONG, Cursor
-from newsmill_jobloader.jobfiles.entries import Entry, Outcome, is_url, make_entry
+from newsmill_jobloader.jobfiles.entries import Entry, Outcome, is_url, make_entry, with_row
 from newsmill_jobloader.jobfiles.layouts import (
     SEPARATORS,
     Layout,
@@ -142,4 +142,4 @@ def _entry(cells: list[str], layout: Layout) -> Entry | str:
             f"{len(cells)} cells under a header of {layout.width}; "
             f"put quotes around a value that holds {layout.separator!r}"
         )
-    return make_entry(url, sitemap_url, lastmod)
+    return with_row(make_entry(url, sitemap_url, lastmod), layout.columns, cells)

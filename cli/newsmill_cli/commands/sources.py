@@ -1,0 +1,222 @@
+"""`source`."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from newsmill.errors import UsageError
+from newsmill.settings import Settings
+from newsmill_cli.options import Moment, as_json, command
+from newsmill_cli.output import counted, opened, output_option, print_json, print_table
+
+if TYPE_CHECKING:
+    from newsmill_jobloader.managing import Change
+
+_PAYLOAD = ("min_text_chars", "warn_text_chars", "min_assets")
+_NEXT = "`newsmill run` or `newsmill serve` does the work."
+
+
+@command("sites_dir")
+@click.argument("target", metavar="URL|FILE")
+@click.option("--name", help="Default: made from the URL or the file's name.")
+@click.option("--every", metavar="30m", help="Read it at this interval.")
+@click.option("--cron", metavar="'0 * * * *'", help="Read it at these times.")
+@click.option("--timezone", metavar="ZONE", help="Of --cron. Default: UTC.")
+@click.option("--site", metavar="PROFILE", help="Use this profile whatever the host.")
+@click.option("--priority", type=click.Choice(["live", "bulk"]), help="Default: by its kind.")
+@click.option("--since", type=Moment(), help="Leave out entries before this time.")
+@click.option("--until", type=Moment(), help="Leave out entries from this time on.")
+@click.option("--listing", multiple=True, metavar="KEY=VALUE", help="A key of a listing.")
+@click.option("--min-text-chars", type=int, help="The payload gate's threshold for it.")
+@click.option("--warn-text-chars", type=int, help="The payload gate's threshold for it.")
+@click.option("--min-assets", type=int, help="The payload gate's threshold for it.")
+@click.option("--media/--no-media", default=True, help="Download its pictures and video.")
+@click.option("--persist/--no-persist", default=True, help="Off is a dry run.")
+@click.option("--prompt", help="Added to the language model's instructions.")
+@click.option("--paused", is_flag=True, help="Release nothing until it is run or resumed.")
+@as_json
+async def add(settings: Settings, target: str, paused: bool, as_json: bool, **keys: Any) -> None:
+    """Add a feed, sitemap, site, listing or list of URLs, or replace its settings."""
+    from newsmill.mill import open_mill
+    from newsmill_jobloader.jobfiles.entries import is_url
+    from newsmill_jobloader.managing import plan_source, put_source
+
+    keys["url" if is_url(target) else "file"] = target
+    keys["payload"] = {name: keys.pop(name) for name in _PAYLOAD}
+    keys["listing"] = dict(map(_pair, keys["listing"])) or None
+    async with open_mill(settings) as mill:
+        _show(await put_source(mill, plan_source(mill, keys), paused=paused), as_json)
+
+
+@command("sites_dir")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--prune", is_flag=True, help="Remove the sources that the file does not have.")
+@click.option("--dry-run", is_flag=True, help="Only say what would change.")
+@as_json
+async def apply(settings: Settings, file: Path, prune: bool, dry_run: bool, as_json: bool) -> None:
+    """Make the sources agree with a TOML file, and say what changes."""
+    from newsmill.mill import open_mill
+    from newsmill_jobloader.sourcefile import apply_file
+
+    actions: list[str] = []
+    async with open_mill(settings) as mill:
+        async for change in apply_file(mill, file, prune=prune, dry_run=dry_run):
+            actions.append(change.action)
+            if as_json or change.action != "unchanged":
+                _show(change, as_json)
+    if not as_json:
+        kinds = ("added", "changed", "removed", "unchanged")
+        summary = ", ".join(f"{actions.count(kind)} {kind}" for kind in kinds)
+        print(f"{summary}." + (" This was a dry run." if dry_run else ""))
+
+
+@command()
+@as_json
+async def list_sources(settings: Settings, as_json: bool) -> None:
+    """List the sources with their last and next run, counts and last error."""
+    from newsmill.mill import open_mill
+    from newsmill.ops.sources import source_statuses
+    from newsmill.sources.model import SitePause
+
+    async with open_mill(settings) as mill:
+        found, sites = await source_statuses(mill), mill.sources.known(SitePause)
+    if as_json:
+        for status in found:
+            print_json(status)
+        return
+    print_table(
+        ["name", "kind", "state", "last run (UTC)", "next run", "URLs", "last error"],
+        (
+            [
+                s.name,
+                s.kind,
+                s.state,
+                _when(s.last_run),
+                _when(s.next_run),
+                _tell(s.counts),
+                s.last_error,
+            ]
+            for s in found
+        ),
+    )
+    if sites:
+        print(f"\nPaused sites: {', '.join(site.name for site in sites)}")
+
+
+@command()
+@click.argument("name")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Release exactly N, then hold.")
+@click.option("--full", is_flag=True, help="Ignore the cursor, and read everything.")
+async def run(settings: Settings, name: str, limit: int | None, full: bool) -> None:
+    """Read a source now, and take up its failed URLs."""
+    from newsmill.mill import open_mill
+    from newsmill.ops.sources import run_source
+
+    async with open_mill(settings) as mill:
+        await run_source(mill, name, limit=limit, full=full)
+    batch = f", for {counted(limit, 'URL')}" if limit else ""
+    print(f"Queued a run of {name}{batch}. {_NEXT}")
+
+
+@command()
+@click.argument("names", nargs=-1)
+@click.option("--site", metavar="SITE", help="A whole site: a profile's name or a host.")
+async def pause(settings: Settings, names: Sequence[str], site: str | None) -> None:
+    """Stop reading sources and releasing their URLs."""
+    await _switch(settings, names, site, paused=True)
+
+
+@command()
+@click.argument("names", nargs=-1)
+@click.option("--site", metavar="SITE", help="A whole site: a profile's name or a host.")
+async def resume(settings: Settings, names: Sequence[str], site: str | None) -> None:
+    """End a pause, or the hold after a limited run."""
+    await _switch(settings, names, site, paused=False)
+
+
+@command()
+@click.argument("name")
+async def remove(settings: Settings, name: str) -> None:
+    """Forget a source and skip its pending URLs. Its articles stay."""
+    from newsmill.mill import open_mill
+    from newsmill_jobloader.managing import remove_source
+
+    async with open_mill(settings) as mill:
+        skipped = await remove_source(mill, name)
+    print(
+        f"Removed {name}"
+        + (f", and skipped {counted(skipped, 'pending URL')}." if skipped else ".")
+    )
+
+
+@command()
+@click.argument("name")
+@output_option
+async def export(settings: Settings, name: str, output: Path) -> None:
+    """Write a source's URLs as CSV, with the outcome of each."""
+    from newsmill.mill import open_mill
+    from newsmill.ops.sources import ROW_COLUMNS, source_rows
+    from newsmill.spreadsheet import csv_lines
+
+    async with open_mill(settings) as mill:
+        await mill.urls.sync()
+        if not mill.urls.counts_of(name):
+            await mill.sources.named(name)
+        with opened(output) as file:
+            file.writelines(csv_lines(chain([ROW_COLUMNS], source_rows(mill, name))))
+
+
+source = click.Group(
+    "source",
+    {"list": list_sources}
+    | {c.name or "": c for c in (add, apply, run, pause, resume, remove, export)},
+    help="Keep feeds, sitemaps, sites, listings and lists, and read them on a schedule.",
+)
+
+
+async def _switch(
+    settings: Settings, names: Sequence[str], site: str | None, *, paused: bool
+) -> None:
+    from newsmill.mill import open_mill
+    from newsmill.ops.sources import pause_site, pause_source
+
+    if not names and not site:
+        raise UsageError("name a source, or a site with --site")
+    async with open_mill(settings) as mill:
+        for name in names:
+            await pause_source(mill, name, paused=paused)
+        if site:
+            await pause_site(mill, site, paused=paused)
+    print(f"{'Paused' if paused else 'Resumed'} {', '.join(filter(None, [*names, site]))}.")
+
+
+def _show(change: "Change", as_json: bool) -> None:
+    from newsmill_cli.runs import describe
+
+    if as_json:
+        print_json(change._asdict())
+        return
+    fields = f": {', '.join(change.fields)}" if change.fields else ""
+    print(
+        f"{change.action} {change.name}{fields}"
+        + (f". {describe(change.tally)}" if change.tally else "")
+    )
+
+
+def _pair(text: str) -> tuple[str, object]:
+    key, found, value = text.partition("=")
+    if not found:
+        raise UsageError(f"--listing: write {text!r} as KEY=VALUE")
+    return key, value
+
+
+def _when(moment: datetime | None) -> str | None:
+    return f"{moment:%F %T}" if moment else None
+
+
+def _tell(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items())

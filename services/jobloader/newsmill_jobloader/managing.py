@@ -1,0 +1,123 @@
+"""Adding, changing and removing sources."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from pydantic import ValidationError
+
+from newsmill import topics
+from newsmill.errors import InputError, InvalidUrl, SettingsError
+from newsmill.mill import Mill
+from newsmill.sources.model import Bookmark, Source, Switch
+from newsmill.urls import normalise_url
+from newsmill_jobloader.intake import Tally
+from newsmill_jobloader.loading import load
+
+_NOT_SETTINGS = {"schema_version", "digest", "added_at"}
+
+
+class Plan(NamedTuple):
+    source: Source
+    path: Path | None  # of its list
+
+
+class Change(NamedTuple):
+    name: str
+    action: Literal["added", "changed", "unchanged", "removed"]
+    fields: list[str]
+    tally: Tally | None = None  # of loading its list
+
+
+def plan_source(mill: Mill, given: Mapping[str, Any], folder: Path = Path()) -> Plan:
+    """Check settings as a person wrote them. `file` is relative to `folder`."""
+    fields = {name: value for name, value in given.items() if value is not None}
+    for name in fields.keys() - (Source.model_fields.keys() - _NOT_SETTINGS):
+        raise SettingsError(f"there is no key named {name}")
+    path = folder / str(fields["file"]) if "file" in fields else None
+    if path:
+        fields |= {"file": path.name, "digest": _digest(path)}
+    try:
+        if "url" in fields:
+            fields["url"] = url = normalise_url(str(fields["url"]))
+            fields["listing"] = _listing(mill, url, fields)
+        fields.setdefault("name", _name_for(path.stem if path else fields.get("url", "")))
+        source = Source.model_validate(fields)
+    except InvalidUrl as error:
+        raise SettingsError(f"url: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ")
+        raise SettingsError(": ".join([*map(str, first["loc"]), cause])) from None
+    if source.site:
+        mill.profiles.for_url("", source.site)  # refuses an unknown name
+    return Plan(source, path)
+
+
+async def put_source(
+    mill: Mill, plan: Plan, *, paused: bool = False, dry_run: bool = False
+) -> Change:
+    await mill.sources.sync()
+    source, path = plan
+    if old := mill.sources.source(source.name):
+        source = source.model_copy(update={"added_at": old.added_at})
+    fields = [name for name, value in source if old and value != getattr(old, name)]
+    change = Change(source.name, "changed" if fields else "unchanged" if old else "added", fields)
+    if dry_run or change.action == "unchanged":
+        return change
+    if paused and not old:
+        await mill.sources.publish("source", Switch(name=source.name, paused=True))
+    if path and (not old or "digest" in fields):
+        # The digest is written last, so that a load which is cut short is made again.
+        await mill.sources.publish("source", source.model_copy(update={"digest": None}))
+        try:
+            tally = await load(mill, [str(path)], source=source.name, priority=source.priority)
+        except InputError:
+            if not old and not mill.urls.counts_of(source.name):
+                await remove_source(mill, source.name)
+            raise
+        change = change._replace(tally=tally)
+    await mill.sources.publish("source", source)
+    return change
+
+
+async def remove_source(mill: Mill, name: str) -> int:
+    """Forget a source, and skip its pending URLs. Returns how many. Its articles stay."""
+    account = await mill.sources.named(name)
+    await mill.sources.publish(
+        "source", account.switch.model_copy(update={"paused": True, "limit": None})
+    )
+    await mill.urls.sync()
+    count = 0
+    for page in mill.urls.of_source(name, "pending"):
+        reason = f"its source, {name}, was removed"
+        states = [state.job.state("skipped", topics.JOBLOADER, reason=reason) for state in page]
+        await mill.bus.publish("source", states)
+        count += len(states)
+    await mill.sources.retract(*account, Bookmark(name=name))
+    return count
+
+
+def _listing(mill: Mill, url: str, fields: Mapping[str, Any]) -> object:
+    """The listing at this URL: as the site's profile describes it, amended by the keys given."""
+    own, profile = fields.get("listing", {}), mill.profiles.for_url(url, fields.get("site"))
+    known = [each for each in (profile.listings if profile else ()) if each.url == url]
+    if not isinstance(own, Mapping):
+        return own
+    base = known[0].model_dump(exclude_unset=True) if known else {}
+    return base | dict(own) | {"url": url} if own or known else None
+
+
+def _name_for(text: str) -> str:
+    words = re.sub(r"[^\w.]+", "-", re.sub(r"^https?://(www\.)?", "", text))
+    return words.strip("-.")[:100] or "source"
+
+
+def _digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None

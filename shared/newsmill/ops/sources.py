@@ -1,0 +1,109 @@
+"""Steering sources, and seeing how they do."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from newsmill.clock import micros, now
+from newsmill.errors import UsageError
+from newsmill.events import Payload, UrlState
+from newsmill.mill import Mill
+from newsmill.sources.model import SitePause, Source
+from newsmill.sources.permits import Permits
+from newsmill.sources.registry import Account
+
+_COUNTS = [name for name in Payload.model_fields if name != "misses"]
+ROW_COLUMNS = ["url", "status", "last_run_at", "error", "notes", "article_id"]
+ROW_COLUMNS += [f"payload_{name}" for name in _COUNTS]
+
+
+class SourceStatus(BaseModel):
+    name: str
+    kind: str | None
+    state: str
+    paused: bool
+    remaining: int | None  # of a run's limit
+    last_run: datetime | None
+    next_run: datetime | None
+    found: int  # at the last run, like the next
+    loaded: int
+    last_error: str | None
+    counts: dict[str, int]  # its URLs, by status
+    settings: Source
+
+
+async def source_statuses(mill: Mill) -> list[SourceStatus]:
+    await mill.sources.sync()
+    await mill.urls.sync()
+    permits = Permits(mill)
+    return [status_of(mill, account, permits) for account in mill.sources.accounts()]
+
+
+def status_of(mill: Mill, account: Account, permits: Permits) -> SourceStatus:
+    source, switch, _, progress = account
+    site_paused = permits.on_paused_site(source)
+    states = {
+        "site paused": site_paused,
+        "paused": switch.paused and not account.allowance,
+        "limit reached": not account.allowance,
+        "reading": progress.started_at and not progress.finished_at,
+        "failing": progress.failures,
+        "active": True,
+    }
+    return SourceStatus(
+        name=source.name,
+        kind="list" if source.file else "listing" if source.listing else progress.kind,
+        state=next(state for state, holds in states.items() if holds),
+        paused=switch.paused,
+        remaining=None if switch.limit is None else int(account.allowance),
+        last_run=progress.started_at,
+        next_run=None if site_paused else account.next_run,
+        found=progress.found,
+        loaded=progress.loaded,
+        last_error=progress.error,
+        counts=mill.urls.counts_of(source.name),
+        settings=source,
+    )
+
+
+async def run_source(
+    mill: Mill, name: str, *, limit: int | None = None, full: bool = False
+) -> None:
+    """Have the jobloader read a source now, and release `limit` of its URLs, or all."""
+    switch = (await mill.sources.named(name)).switch
+    if switch.paused and limit is None:
+        raise UsageError(f"{name} is paused; resume it, or run a batch with --limit")
+    order = {"run": max(micros(now()), switch.run + 1), "limit": limit, "full": full}
+    await mill.sources.publish("source", switch.model_copy(update=order))
+
+
+async def pause_source(mill: Mill, name: str, *, paused: bool) -> None:
+    """Either way, a batch limit ends."""
+    switch = (await mill.sources.named(name)).switch
+    await mill.sources.publish(
+        "source", switch.model_copy(update={"paused": paused, "limit": None})
+    )
+
+
+async def pause_site(mill: Mill, site: str, *, paused: bool) -> None:
+    pause = SitePause(name=site.lower().removeprefix("www."))
+    if paused:
+        await mill.sources.publish("source", pause)
+    elif pause in await mill.sources.facts(SitePause):
+        await mill.sources.retract(pause)
+    else:
+        raise UsageError(f"the site {site!r} is not paused")
+
+
+def source_rows(mill: Mill, name: str) -> Iterator[list[object]]:
+    """A source's URLs under `ROW_COLUMNS`, by the index as it stands."""
+    for page in mill.urls.of_source(name):
+        yield from map(_row, page)
+
+
+def _row(state: UrlState) -> list[object]:
+    last_run = None if state.status == "pending" else state.at.isoformat(timespec="seconds")
+    error = state.reason if state.status in ("failed", "skipped") else None
+    counts = [getattr(state.payload, name, None) for name in _COUNTS]
+    return [state.key, state.status, last_run, error, state.job.notes, state.article_id, *counts]

@@ -1,0 +1,103 @@
+"""The sources of an installation, and what follows from the facts about each."""
+
+import math
+from datetime import datetime, timedelta
+from typing import NamedTuple, TypeVar
+
+from newsmill import topics
+from newsmill.bus import Bus
+from newsmill.errors import UsageError
+from newsmill.facts import Facts
+from newsmill.sources import schedule
+from newsmill.sources.model import SOURCE_FACTS, Progress, Released, Source, SourceFact, Switch
+
+S = TypeVar("S", bound=SourceFact)
+
+_FIRST_RETRY = timedelta(seconds=30)
+_RETRIES = 4  # of a source that has no schedule
+_LONGEST_BACKOFF = timedelta(hours=6)
+
+
+class Account(NamedTuple):
+    """All that is known of one source."""
+
+    source: Source
+    switch: Switch
+    released: Released
+    progress: Progress
+
+    @property
+    def allowance(self) -> float:
+        """How many more of its URLs may be released."""
+        if self.switch.limit is None:
+            return 0 if self.switch.paused else math.inf
+        used = self.released.count if self.released.run == self.switch.run else 0
+        return max(0, self.switch.limit - used)
+
+    @property
+    def ordered(self) -> bool:
+        """Whether an operator's `source run` waits to be begun."""
+        return self.switch.run > self.progress.run
+
+    @property
+    def next_run(self) -> datetime | None:
+        """When it is to be read. Due times that were missed count as one."""
+        source, progress = self.source, self.progress
+        if self.switch.paused and not self.allowance:
+            return None
+        if self.ordered or (progress.started_at and not progress.finished_at):
+            return source.added_at
+        if source.file or self.switch.paused:
+            return None
+        if not (progress.started_at and progress.finished_at) or progress.target != source.target:
+            return self._after(source.added_at, source.added_at) if source.cron else source.added_at
+        due = self._after(progress.started_at, progress.finished_at)
+        if not progress.failures:
+            return due
+        if not due and not (progress.retry and progress.failures < _RETRIES):
+            return None
+        # Each failure after the first doubles the wait.
+        usual = due - progress.finished_at if due else _FIRST_RETRY
+        period = (self._after(due, due) or due) - due if due else usual
+        extra: timedelta = period * (2 ** min(progress.failures - 1, 12) - 1)
+        return progress.finished_at + max(usual, min(usual + extra, _LONGEST_BACKOFF))
+
+    def _after(self, anchor: datetime, moment: datetime) -> datetime | None:
+        if self.source.cron:
+            return schedule.next_by_cron(self.source.cron, self.source.timezone, moment)
+        if self.source.every:
+            return schedule.next_by_interval(self.source.every, anchor, moment)
+        return None
+
+
+class Sources(Facts):
+    """All but `named` answer as of the last `sync`."""
+
+    def __init__(self, bus: Bus) -> None:
+        super().__init__(bus, topics.SOURCES, SOURCE_FACTS)
+
+    def source(self, name: str | None) -> Source | None:
+        return self.get(Source, f"{Source.KIND}/{name}") if name else None
+
+    def account(self, source: Source) -> Account:
+        def fact(kind: type[S]) -> S:
+            return self.get(kind, f"{kind.KIND}/{source.name}") or kind(name=source.name)
+
+        return Account(source, fact(Switch), fact(Released), fact(Progress))
+
+    def accounts(self) -> list[Account]:
+        return [self.account(s) for s in sorted(self.known(Source), key=lambda s: s.name)]
+
+    async def named(self, name: str) -> Account:
+        await self.sync()
+        if not (source := self.source(name)):
+            raise UsageError(
+                f"there is no source named {name!r}; `newsmill source list` shows them"
+            )
+        return self.account(source)
+
+    async def of_job(self, name: str | None) -> Source | None:
+        """A job's source, as it was a second ago at most."""
+        if name:
+            await self.sync(max_age=1)
+        return self.source(name)
