@@ -123,6 +123,6 @@ class Fleet:
         await self.command("load", "-", stdin="\n".join(urls))
 
     def _environment(self, name: str, **own: object) -> dict[str, str]:
-        settings = {**self._settings, "data_dir": self.folder / name, **own}
+        settings = {"data_dir": self.folder / name, **self._settings, **own}
         inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("NEWSMILL_")}
         return inherited | {f"NEWSMILL_{k.upper()}": str(v) for k, v in settings.items()}
