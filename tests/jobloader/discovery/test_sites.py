@@ -70,10 +70,12 @@ async def test_a_section_leads_with_its_own_articles(read, paper):
     [
         {"body": FRONT + f"<div><p>{'The river rose. ' * 40}</p></div>"},
         {"body": FRONT + '<script type="application/ld+json">{"@type": "NewsArticle"}</script>'},
+        {"body": FRONT + '<div itemtype="https://schema.org/Recipe"></div>'},
+        {"body": FRONT + "<h1>The river rose overnight</h1>"},
         {"body": "<h1>Short</h1>"},
         {"body": "", "status": 302, "headers": {"Location": "/"}},
     ],
-    ids=["prose", "linked data", "fragment", "gone"],
+    ids=["prose", "linked data", "microdata", "headline", "fragment", "gone"],
 )
 async def test_any_other_page_gives_itself(read, paper, answer):
     result = await read(paper.serve("/story", **answer))

@@ -83,8 +83,8 @@ def _is_feed(link: LexborNode) -> bool:
     return bool(_FEED_TYPE.search(_attribute(link, "type").lower()))
 
 
-def _is_headline(anchor: LexborNode) -> bool:
-    return len(anchor.text(separator=" ").split()) >= _HEADLINE_WORDS
+def _is_headline(node: LexborNode) -> bool:
+    return len(node.text(separator=" ").split()) >= _HEADLINE_WORDS
 
 
 def _is_article(tree: LexborHTMLParser) -> bool:
@@ -93,6 +93,11 @@ def _is_article(tree: LexborHTMLParser) -> bool:
         return True
     data = " ".join(node.text() for node in tree.css('script[type="application/ld+json"]'))
     if 0 < len(_ARTICLE_TYPE.findall(data)) < _SECTION_LINKS:  # a section describes many
+        return True
+    if len(tree.css("[itemtype$=Article], [itemtype$=Posting], [itemtype$=Recipe]")) == 1:
+        return True
+    # A section's heading is its name, or a link to its lead story.
+    if not tree.css_first("h1 a, a h1") and any(map(_is_headline, tree.css("h1"))):
         return True
     prose: Counter[int] = Counter()
     for paragraph in tree.css("p"):
