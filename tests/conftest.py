@@ -113,3 +113,8 @@ def cluster(broker, db_url):
         "partitions": 2,
         "group_timeout": 4,
     }
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Bytes make unreadable ids, and gzip's hold the time, on which workers would disagree."""
+    return argname if isinstance(val, bytes) else None
