@@ -8,6 +8,9 @@ RUN python -m venv /opt/newsmill \
 FROM build AS build-browser
 RUN /opt/newsmill/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[browser]"
 
+FROM build AS build-llm
+RUN /opt/newsmill/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[llm]"
+
 FROM python:3.11-slim-bookworm AS base
 COPY --from=build /opt/newsmill /opt/newsmill
 # A named volume takes its owner from the folder that it is mounted on.
@@ -53,6 +56,10 @@ CMD ["serve", "persister"]
 
 FROM base AS downloader
 CMD ["serve", "downloader"]
+
+FROM base AS enricher
+COPY --from=build-llm /opt/newsmill /opt/newsmill
+CMD ["serve", "enricher"]
 
 FROM base AS cli
 CMD ["--help"]

@@ -5,6 +5,8 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 py
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+# As pip does for a wheel. Where Python may not write bytecode itself, every start would compile.
+COMPILE := $(BIN)/python -m compileall -q cli demo services shared
 
 .PHONY: help demo install test cluster chaos lint benchmark docs lock
 
@@ -47,8 +49,10 @@ $(BIN)/pip:
 
 $(VENV)/.core: pyproject.toml requirements.lock | $(BIN)/pip
 	$(INSTALL) --editable .
+	@$(COMPILE)
 	@touch $@
 
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml requirements.lock | $(BIN)/pip
 	$(INSTALL) --editable '.[$*]'
+	@$(COMPILE)
 	@touch $@ $(VENV)/.core

@@ -145,6 +145,12 @@ services:
     build: {context: ., target: downloader}
     command: [serve, downloader]
 
+  enricher:
+    <<: *stage
+    build: {context: ., target: enricher}
+    command: [serve, enricher]
+    profiles: [llm]  # name a model in newsmill.env
+
 volumes:
   redpanda:
   postgres:

@@ -54,7 +54,7 @@ async def measure(folder: Path, cluster: dict[str, object], backlog: int, archiv
         await fleet.load([paper.url(number) for number in range(backlog)])
         async with open_mill(Settings(**settings)) as mill:
             await fill_archive(mill, archive)
-            await fleet.ready(*map(fleet.start, topics.STAGES if cluster else ["all"]))
+            await fleet.ready(*map(fleet.start, topics.CORE if cluster else ["all"]))
             await fleet.command("replay", "parser")
 
             async def replaying() -> int:

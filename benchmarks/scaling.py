@@ -51,7 +51,7 @@ async def measure_rates(
 
 async def measure_memory(fleet: Fleet, seconds: float) -> dict[str, float]:
     """Megabytes for each stage, while the later ones work on all that has been fetched."""
-    for stage in topics.STAGES:
+    for stage in topics.CORE:
         if not fleet.of(stage):
             fleet.start(stage)
     await fleet.ready()
@@ -61,7 +61,7 @@ async def measure_memory(fleet: Fleet, seconds: float) -> dict[str, float]:
     await asyncio.sleep(seconds)
     if fleet.failures:
         sys.exit("\n".join(fleet.failures))
-    return {s: max(_peak_megabytes(r.process.pid) for r in fleet.of(s)) for s in topics.STAGES}
+    return {s: max(_peak_megabytes(r.process.pid) for r in fleet.of(s)) for s in topics.CORE}
 
 
 def _peak_megabytes(pid: int) -> float:

@@ -1,6 +1,7 @@
 """One run: load, work until nothing is left, and count what happened."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -14,6 +15,7 @@ from newsmill.mill import Mill
 from newsmill.ops.held import HeldHost, held_hosts, only_held_left
 from newsmill.ops.letters import write_fetch_failures
 from newsmill.ops.status import settled
+from newsmill.runtime.backlog import span
 from newsmill.runtime.service import Service
 from newsmill.runtime.tasks import rest, unless
 from newsmill.runtime.vitals import Vitals
@@ -33,6 +35,7 @@ class Report:
     counts: dict[str, int]  # by status, the URLs that changed
     unfinished: int
     held: list[HeldHost]  # the hosts that the unfinished wait for
+    unenriched: int
     seconds: float
     signal: int | None
 
@@ -51,7 +54,12 @@ class Report:
 
     def as_dict(self) -> dict[str, object]:
         held = [host.model_dump(mode="json") for host in self.held]
-        rest = {"unfinished": self.unfinished, "held": held, "seconds": round(self.seconds, 2)}
+        rest = {
+            "unfinished": self.unfinished,
+            "unenriched": self.unenriched,
+            "held": held,
+            "seconds": round(self.seconds, 2),
+        }
         return {**asdict(self.tally), **self.outcomes, **rest}
 
     def __str__(self) -> str:
@@ -67,6 +75,8 @@ class Report:
                 else "`newsmill source list` says why"
             )
             lines.append(f"{counted(self.unfinished, 'URL')} unfinished; {why}.")
+        if self.unenriched:
+            lines.append(f"Up to {counted(self.unenriched, 'article')} left for the enricher.")
         return "\n".join([*lines, *map(_describe_hold, self.held)])
 
 
@@ -92,25 +102,30 @@ async def run_to_the_end(mill: Mill, inputs: Sequence[str], **choices: Any) -> R
         await Proxy(mill.settings.proxy.get_secret_value()).check()
     await mill.urls.sync()
     mark = mill.urls.mark()
+    services = make_services(mill, mill.stages)  # before loading: it checks their settings
     tally = await load(mill, inputs, probe=True, **choices)
-    stop = await work(mill, make_services(mill), until_settled=True)
+    stop = await work(mill, services, until_settled=True)
     await mill.urls.sync()
     await write_fetch_failures(mill)
     unfinished = sum(mill.urls.count(status) for status in ("pending", "queued", "persisted"))
     held, seconds = await held_hosts(mill) if unfinished else [], time.monotonic() - started
-    return Report(tally, mill.urls.counts(mark), unfinished, held, seconds, stop.signal)
+    waiting = await span(mill.log, topics.ENRICHER, [topics.PERSISTED])
+    unenriched = waiting.size if mill.settings.llm_model else 0
+    return Report(tally, mill.urls.counts(mark), unfinished, held, unenriched, seconds, stop.signal)
 
 
 class _Ending:
     """A run is over when all is settled, or when it has waited long enough for held hosts."""
 
-    def __init__(self, mill: Mill) -> None:
-        self._mill, self._began = mill, now()
+    def __init__(self, mill: Mill, services: Sequence[Service]) -> None:
+        self._mill, self._services, self._began = mill, services, now()
         self._states: Offsets = {}
         self._patient_until = 0.0
 
     async def reached(self) -> bool:
-        if await settled(self._mill):
+        # A spent budget or a wrong key may last for hours, and no article waits for it.
+        stages = [s.name for s in self._services if s.name in topics.CORE or not s.vitals.blocked]
+        if await settled(self._mill, stages):
             return True
         states = await self._mill.log.end_offsets([topics.URL_STATE])
         if states != self._states:  # some URL has made progress
@@ -119,12 +134,16 @@ class _Ending:
         if time.monotonic() < self._patient_until:
             return False
         self._patient_until = time.monotonic() + _LOOK_AGAIN
-        return await only_held_left(self._mill, self._began)
+        return await only_held_left(self._mill, self._began, stages)
 
 
 async def work(mill: Mill, services: Sequence[Service], *, until_settled: bool) -> Stop:
     """Run services with their progress on show, until a signal comes or the run is over."""
-    stop, patiently, ending = Stop(), Vitals("run").patiently, _Ending(mill)
+    stop, patiently, ending = Stop(), Vitals("run").patiently, _Ending(mill, services)
+    # Events are many and short-lived, and make no cycles. Collecting as often as usual would
+    # spend a tenth of the time walking the imported modules.
+    gc.freeze()
+    gc.set_threshold(50_000)
     progress = asyncio.create_task(show_progress(mill, services))
     try:
         async with running(services, stop):

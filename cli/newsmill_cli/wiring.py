@@ -22,6 +22,7 @@ _CLASSES = {
     "resolver": "newsmill_resolver.stage:Resolver",
     "persister": "newsmill_persister.stage:Persister",
     "downloader": "newsmill_downloader.stage:Downloader",
+    "enricher": "newsmill_enricher.stage:Enricher",
 }
 
 
@@ -30,7 +31,7 @@ def make_service(name: str, mill: Mill) -> Service:
     return made if isinstance(made, Service) else StageService(made, mill)
 
 
-def make_services(mill: Mill, names: Sequence[str] = topics.STAGES) -> list[Service]:
+def make_services(mill: Mill, names: Sequence[str]) -> list[Service]:
     return [make_service(name, mill) for name in topics.STAGES if name in names]
 
 

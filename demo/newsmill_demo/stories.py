@@ -46,8 +46,8 @@ class Story:
 
     @property
     def content(self) -> str:
-        """The body without the lead, with a blank line between paragraphs."""
-        return "\n\n".join(self.paragraphs)
+        """The lead and the body, with a blank line between paragraphs."""
+        return "\n\n".join((self.lead, *self.paragraphs))
 
     @property
     def assets(self) -> list[Asset]:

@@ -1,5 +1,6 @@
 """An article: first as a page tells it, then as it is stored."""
 
+import hashlib
 from typing import Literal
 from uuid import UUID
 
@@ -64,6 +65,16 @@ class Crawl(Model):
     lastmod: AwareDatetime | None = None
 
 
+class Enrichment(Model):
+    """Where an article's summary, model tags and normalised record came from."""
+
+    model: str
+    text_hash: str = Field(description="Of the text that the model was given.")
+    stamp: int = Field(description="Of two results for one text, the greater holds.")
+    normalised: bool = Field(default=False, description="Whether `extra` is the model's record.")
+    page_extra: dict[str, JsonValue] | None = Field(default=None, description="What that replaced.")
+
+
 class Article(Extracted):
     """The whole stored article: enough to restore its rows."""
 
@@ -71,6 +82,8 @@ class Article(Extracted):
     revision: int = Field(description="Rises by one with each change.")
     cause: Literal["new", "update", "replay", "import"] = Field(description="Of the last change.")
     summary: str | None = None
+    model_tags: list[str] = Field(default=[], description="From the model; `tags` are the page's.")
+    enrichment: Enrichment | None = None
     payload_status: Literal["ok", "weak"] | None = None
     source: str | None = None
     captured_at: AwareDatetime
@@ -81,3 +94,13 @@ class Article(Extracted):
     aliases: list[str] = Field(default=[], description="Every URL known to lead here.")
     merged_ids: list[UUID] = Field(default=[], description="Younger ids that were this article.")
     crawl: Crawl = Crawl()
+
+    @property
+    def text(self) -> str:
+        """Title, lead and body, with the lead only once."""
+        lead = None if self.content.startswith(self.description or "") else self.description
+        return "\n\n".join(filter(None, (self.title, lead, self.content)))
+
+    @property
+    def text_hash(self) -> str:
+        return hashlib.sha256(self.text.encode(errors="replace")).hexdigest()[:32]

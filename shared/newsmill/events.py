@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated, ClassVar, Literal, Self
 from uuid import UUID
 
-from pydantic import AfterValidator, AwareDatetime, Field
+from pydantic import AfterValidator, AwareDatetime, Field, JsonValue
 
 from newsmill import topics
 from newsmill.articles import Article, Extracted, Model
@@ -14,6 +14,8 @@ from newsmill.urls import normalise_url
 
 Status = Literal["pending", "queued", "persisted", "done", "normalized", "skipped", "failed"]
 Priority = Literal["live", "bulk"]
+Ending = Literal["complete", "cut", "refused"]
+Tokens = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class Event(Model):
@@ -211,6 +213,41 @@ class AssetsDone(PageEvent):
     files_stamp: int = Field(default=0, description="Rises with each change to these files.")
 
 
+class Enriched(PageEvent):
+    """What a language model made of an article."""
+
+    TOPIC = topics.ENRICHED
+
+    article_id: UUID
+    model: str
+    text_hash: str = Field(description="Of the text that the model was given.")
+    stamp: int = Field(description="Of two results for one text, the greater holds.")
+    summary: str
+    tags: list[str]
+    record: dict[str, JsonValue] | None = Field(default=None, description="By the source's schema.")
+
+
+class Call(Event):
+    """One answer of a language model, as it was given and paid for."""
+
+    TOPIC = topics.CALLS
+
+    url: str
+    task: str
+    model: str
+    prompt_hash: str = Field(description="Of the instructions and the schema.")
+    fingerprint: str = Field(description="Of those, the model and the text.")
+    input_tokens: Tokens
+    output_tokens: Tokens
+    answer: str
+    ending: Ending
+    at: AwareDatetime = Field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        return self.url
+
+
 class ArticleChanged(Article, Event):
     """The whole article after a change."""
 
@@ -304,5 +341,5 @@ def job_of(event: UrlEvent) -> Job:
 
 
 STAGE_EVENTS: dict[str, type[UrlEvent]] = {
-    kind.TOPIC: kind for kind in (Job, Fetched, Parsed, Resolved, Persisted, AssetsDone)
+    kind.TOPIC: kind for kind in (Job, Fetched, Parsed, Resolved, Persisted, AssetsDone, Enriched)
 }

@@ -11,6 +11,7 @@ from newsmill import topics
 from newsmill.bus import Bus
 from newsmill.control import Control, Installation
 from newsmill.errors import Unavailable
+from newsmill.index.calls import CallIndex
 from newsmill.index.letters import LetterIndex
 from newsmill.index.urls import UrlIndex
 from newsmill.log import Log
@@ -52,6 +53,17 @@ class Mill:
         index = LetterIndex(self._index_dir, self.bus)
         self._cleanup.callback(index.close)
         return index
+
+    @cached_property
+    def calls(self) -> CallIndex:
+        index = CallIndex(self._index_dir, self.bus)
+        self._cleanup.callback(index.close)
+        return index
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """Those that the settings turn on."""
+        return topics.STAGES if self.settings.llm_model else topics.CORE
 
     @cached_property
     def db(self) -> "Database":

@@ -142,6 +142,31 @@ class Settings(BaseSettings):
     min_assets: Annotated[int, Field(ge=0)] = 2
     """Pictures that save a page with little text from being skipped."""
 
+    llm_model: str | None = None
+    """Naming a language model turns the enricher on."""
+    llm_base_url: Annotated[str, Field(pattern=r"^https?://[^\s@/]+(/\S*)?$")] | None = None
+    """The model's server. Default: Anthropic's."""
+    llm_provider: Literal["anthropic", "openai"] | None = None
+    """Its API. Default: `openai` if `llm_base_url` ends in `/v1`, else `anthropic`."""
+    llm_api_key: SecretStr | None = None
+    """Else `ANTHROPIC_API_KEY` or `OPENAI_API_KEY`, by the provider."""
+    llm_rate: Rate = 50
+    """Calls a minute, among all replicas; 0 is no limit."""
+    llm_concurrency: Count = 8
+    """Calls at once, for each replica."""
+    llm_daily_tokens: Count | None = None
+    """Tokens, in and out, after which the enricher waits for the next UTC day."""
+    llm_max_chars: Count = 24_000
+    """A longer article is cut to this many characters for the model."""
+    llm_max_tokens: Count = 2048
+    """The longest answer."""
+    llm_timeout: Seconds = 120
+    """Seconds that a call may take."""
+    llm_prompt: str | None = None
+    """Added to the instructions for every summary."""
+    llm_tags: str | None = None
+    """The only tags that the model may give, with commas between them."""
+
     release_window: Count = 1024
     """URLs of one priority that may wait in `jobs`, shared among their hosts."""
     bulk_lead: Annotated[int, Field(ge=0)] = 2000

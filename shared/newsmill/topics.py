@@ -8,12 +8,15 @@ PARSED = "parsed"
 RESOLVED = "resolved"
 PERSISTED = "persisted"
 ASSETS_DONE = "assets.done"
+ENRICHED = "enriched"
+CALLS = "enricher.calls"
 ARTICLES = "articles"
 URL_STATE = "url.state"
 SOURCES = "sources"
 CONTROL = "control"
 
 JOBLOADER = "jobloader"
+ENRICHER = "enricher"
 IMPORT = "import"  # who reports an outcome that another system reached
 
 # The stages that run on the runtime, in the order of the flow. The jobloader feeds them.
@@ -21,10 +24,12 @@ INPUTS = {
     "fetcher": (JOBS,),
     "parser": (FETCHED,),
     "resolver": (PARSED,),
-    "persister": (RESOLVED, ASSETS_DONE),
+    "persister": (RESOLVED, ASSETS_DONE, ENRICHED),
     "downloader": (PERSISTED,),
+    ENRICHER: (PERSISTED,),
 }
 STAGES = (JOBLOADER, *INPUTS)
+CORE = tuple(stage for stage in STAGES if stage != ENRICHER)  # which every URL passes
 
 # The longest wait that each retry topic holds. The names are fixed, so that a change of
 # `retry_backoff` strands no record.
@@ -57,7 +62,8 @@ def all_topics() -> list[Topic]:
         Topic(SOURCES, compacted=True, single_partition=True),
         Topic(URL_STATE, compacted=True),
         Topic(ARTICLES, compacted=True),
-        *(Topic(name) for inputs in INPUTS.values() for name in inputs),
+        Topic(CALLS),
+        *map(Topic, dict.fromkeys(name for inputs in INPUTS.values() for name in inputs)),
         *(Topic(name) for stage in INPUTS for name in retry_topics(stage)),
         *(Topic(dlq_topic(stage), compacted=True) for stage in STAGES),
     ]

@@ -54,8 +54,8 @@ async def test_an_operator_can_look_and_repair_while_the_stages_run(cli, cluster
 
     origins = [letter["origin"] for letter in cli.lines("dlq", "list", "--json", "--error", "malf")]
     read = [topics.URL_STATE]
-    for stage, inputs in topics.INPUTS.items():
-        read += [*inputs, *topics.retry_topics(stage)]
+    for stage in topics.CORE[1:]:
+        read += [*topics.INPUTS[stage], *topics.retry_topics(stage)]
     assert sorted(origin.partition(":")[0] for origin in origins) == sorted(read)
 
     paper.restore(missing)

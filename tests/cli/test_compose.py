@@ -18,14 +18,14 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="module")
 def services():
     compose = program("docker-compose", "docker-compose")
-    command = [compose, "--profile", "tools", "config", "--format", "json"]
+    command = [compose, "--profile", "*", "config", "--format", "json"]
     return json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=-1).stdout)["services"]
 
 
 def test_ports_stay_on_localhost_and_any_stage_can_be_scaled(services):
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
-    for stage in topics.STAGES:
+    for stage in topics.CORE:
         assert "container_name" not in services[stage]
         assert not any(port.get("published") for port in services[stage]["ports"])
 
@@ -51,7 +51,7 @@ async def test_the_stages_work_together_as_the_file_runs_them(services, cli, clu
     enter("migrate")
     cli(*services["migrate"]["command"])
     ports = {}
-    for stage in topics.STAGES:
+    for stage in topics.CORE:
         enter(stage)
         process = cli.start(*services[stage]["command"], stderr=subprocess.PIPE)
         lines = map(json.loads, process.stderr)

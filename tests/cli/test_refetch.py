@@ -7,7 +7,7 @@ MONDAY = "Mon, 13 Jan 2025 08:00:00 GMT"
 class Page:
     def __init__(self, paper, validators):
         self.title, self.validators, self.statuses = "Bridge shut", validators, []
-        self.url = paper.route("/bridge", self.answer)
+        self.url = paper.route("/news/2025/01/the-old-bridge-is-shut-77.html", self.answer)
 
     async def answer(self, request):
         asked = {request.headers.get(name) for name in ("If-None-Match", "If-Modified-Since")}

@@ -26,6 +26,10 @@ def test_ctrl_c_ends_a_wait_for_standard_input(cli, arguments):
         process.stdin.write((b"#" * 999 + b"\n") * 200)
         process.stdin.flush()
         process.send_signal(signal.SIGINT)
+        try:
+            process.wait(5)
+        except subprocess.TimeoutExpired:  # Python misses one that lands just before a read
+            process.send_signal(signal.SIGINT)
         assert finish(process) == (130, "\n")
 
 

@@ -75,6 +75,6 @@ def test_each_check_can_fail(campaign, complaint):
 def test_four_rounds_hold_every_fault(seed):
     assert draw(seed, 4) == draw(seed, 4) != draw(seed + 1, 4)
     assert {fault[:2] for faults in draw(seed, 4) for fault in faults} == {
-        *((stage, kind) for stage in topics.STAGES for kind in TO_REPLICAS),
+        *((stage, kind) for stage in topics.CORE for kind in TO_REPLICAS),
         *((server, kind) for server in SERVERS for kind in ("crash", "restart")),
     }

@@ -84,7 +84,7 @@ async def run_campaign(
     with Newspaper(hosts=_HOSTS, latency=0.05) as paper, Fleet(folder, settings, program) as fleet:
         work = make_workload(paper, size)
         await fleet.command("migrate")
-        for stage in topics.STAGES * replicas:
+        for stage in topics.CORE * replicas:
             fleet.start(stage)
         async with open_mill(Settings(**cluster, data_dir=folder / "observer")) as mill:
             campaign = _Campaign(fleet, mill, servers)

@@ -23,7 +23,7 @@ class Fault(NamedTuple):
 def draw(seed: int, rounds: int) -> list[list[Fault]]:
     """A round strikes every stage and one server. Any four in a row hold every possible fault."""
     chance = random.Random(seed)
-    stages = chance.sample(topics.STAGES, len(topics.STAGES))
+    stages = chance.sample(topics.CORE, len(topics.CORE))
     kinds = chance.sample(list(TO_REPLICAS), len(TO_REPLICAS))
     ways = {server: chance.sample(["crash", "restart"], 2) for server in SERVERS}
     plan = []

@@ -69,7 +69,7 @@ dlq = click.Group(
 @_site
 @click.option("--since", type=Moment(), help="Only records written at or after this time.")
 @click.option("--until", type=Moment(), help="Only records written before this time.")
-@click.option("--dry-run", is_flag=True, help="Only count the records.")
+@click.option("--dry-run", is_flag=True, help="Only count the records, and the enricher's tokens.")
 @as_json
 async def replay(
     settings: Settings,
@@ -82,8 +82,8 @@ async def replay(
 ) -> None:
     """Run a stage's input through it again.
 
-    STAGE is fetcher, parser, resolver, persister or downloader. `replay parser` parses the stored
-    pages anew and fetches none. A time with no zone is UTC.
+    STAGE is fetcher, parser, resolver, persister, downloader or enricher. `replay parser` parses
+    the stored pages anew and fetches none. A time with no zone is UTC.
     """
     from newsmill.mill import open_mill
     from newsmill.ops.replays import count_records, plan_replay
@@ -91,14 +91,22 @@ async def replay(
     async with open_mill(settings) as mill:
         plan = await plan_replay(mill, stage, site, since, until)
         count = await count_records(mill, plan)
+        cost = {}
+        if dry_run and stage == topics.ENRICHER:
+            from newsmill_enricher.selection import estimate
+
+            cost = (await estimate(mill, plan))._asdict()
         if queued := bool(count and not dry_run):
             await mill.bus.publish("replay", [plan])
     if as_json:
-        print_json({"stage": stage, "records": count, "queued": queued})
+        print_json({"stage": stage, "records": count, "queued": queued, **cost})
     elif queued:
         print(f"Queued {counted(count, 'record')} for the {stage}. {_NEXT}")
     else:
         print(f"The {stage} would get {counted(count, 'record')}. Nothing was queued.")
+        if cost:
+            calls, tokens, most = cost.values()
+            print(f"{counted(calls, 'call')}: about {tokens:,} tokens in, at most {most:,} out.")
 
 
 @command("db_url")

@@ -12,7 +12,15 @@ from newsmill.settings import Settings
 from newsmill_cli.options import Body, Moment, as_json, command
 from newsmill_cli.output import print_json
 
-_WORK_SETTINGS = ("media", "robots", "allow_private", "max_workers", "host_rate", "sites_dir")
+_WORK_SETTINGS = (
+    "media",
+    "robots",
+    "allow_private",
+    "max_workers",
+    "host_rate",
+    "sites_dir",
+    "llm_model",
+)
 
 
 def _load_options(body: Body) -> Body:
@@ -88,7 +96,8 @@ async def load(settings: Settings, inputs: Sequence[str], as_json: bool, **choic
 async def serve(settings: Settings, stages: Sequence[str]) -> None:
     """Run stages until stopped.
 
-    A stage is jobloader, fetcher, parser, resolver, persister or downloader; `all` is every one.
+    A stage is jobloader, fetcher, parser, resolver, persister, downloader or enricher. `all` is
+    every one that is set up.
     """
     from newsmill.mill import open_mill
     from newsmill_cli.runs import work
@@ -97,7 +106,7 @@ async def serve(settings: Settings, stages: Sequence[str]) -> None:
     async with AsyncExitStack() as stack:
         # Services wait for a broker. The embedded log is ours to set up, or to fail on.
         mill = await stack.enter_async_context(open_mill(settings, connect=not settings.broker))
-        services = make_services(mill, topics.STAGES if "all" in stages else stages)
+        services = make_services(mill, [*stages, *(mill.stages if "all" in stages else ())])
         if settings.metrics_port is not None:
             from newsmill.probes.server import serving_probes
 

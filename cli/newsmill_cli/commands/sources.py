@@ -37,6 +37,9 @@ _NEXT = "`newsmill run` or `newsmill serve` does the work."
 @click.option("--media/--no-media", default=True, help="Download its pictures and video.")
 @click.option("--persist/--no-persist", default=True, help="Off is a dry run.")
 @click.option("--prompt", help="Added to the language model's instructions.")
+@click.option(
+    "--schema", metavar="FILE", help="A JSON Schema: the model makes a record of each page."
+)
 @click.option("--paused", is_flag=True, help="Release nothing until it is run or resumed.")
 @as_json
 async def add(settings: Settings, target: str, paused: bool, as_json: bool, **keys: Any) -> None:
@@ -140,6 +143,17 @@ async def resume(settings: Settings, names: Sequence[str], site: str | None) -> 
 
 @command()
 @click.argument("name")
+async def accept(settings: Settings, name: str) -> None:
+    """Store what a dry run found, with no new request or model call, and turn persist on."""
+    from newsmill.mill import open_mill
+    from newsmill.ops.accepting import accept_source
+
+    async with open_mill(settings) as mill:
+        print(f"Queued {counted(await accept_source(mill, name), 'article')}. {_NEXT}")
+
+
+@command()
+@click.argument("name")
 async def remove(settings: Settings, name: str) -> None:
     """Forget a source and skip its pending URLs. Its articles stay."""
     from newsmill.mill import open_mill
@@ -173,7 +187,7 @@ async def export(settings: Settings, name: str, output: Path) -> None:
 source = click.Group(
     "source",
     {"list": list_sources}
-    | {c.name or "": c for c in (add, apply, run, pause, resume, remove, export)},
+    | {c.name or "": c for c in (add, apply, run, pause, resume, accept, remove, export)},
     help="Keep feeds, sitemaps, sites, listings and lists, and read them on a schedule.",
 )
 

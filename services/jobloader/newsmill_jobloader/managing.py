@@ -15,8 +15,9 @@ from newsmill.sources.model import Bookmark, Source, Switch
 from newsmill.urls import normalise_url
 from newsmill_jobloader.intake import Tally
 from newsmill_jobloader.loading import load
+from newsmill_jobloader.schemas import read_schema
 
-_NOT_SETTINGS = {"schema_version", "digest", "added_at"}
+_NOT_SETTINGS = {"schema_version", "digest", "added_at", "record_schema"}
 
 
 class Plan(NamedTuple):
@@ -34,8 +35,10 @@ class Change(NamedTuple):
 def plan_source(mill: Mill, given: Mapping[str, Any], folder: Path = Path()) -> Plan:
     """Check settings as a person wrote them. `file` is relative to `folder`."""
     fields = {name: value for name, value in given.items() if value is not None}
-    for name in fields.keys() - (Source.model_fields.keys() - _NOT_SETTINGS):
+    for name in fields.keys() - {"schema"} - (Source.model_fields.keys() - _NOT_SETTINGS):
         raise SettingsError(f"there is no key named {name}")
+    if "schema" in fields:
+        fields["record_schema"] = read_schema(fields.pop("schema"), folder)
     path = folder / str(fields["file"]) if "file" in fields else None
     if path:
         fields |= {"file": path.name, "digest": _digest(path)}

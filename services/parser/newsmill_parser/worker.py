@@ -1,5 +1,6 @@
 """A parser process: pages in and articles out, over a socket, until the pool hangs up."""
 
+import gc
 import pickle
 import resource
 import signal
@@ -52,6 +53,7 @@ def main() -> None:
         setup: Setup = _receive(incoming)
         with suppress(ValueError, OSError):  # macOS has no such limit, and ours may be lower
             resource.setrlimit(resource.RLIMIT_DATA, (setup.memory_bytes, setup.memory_bytes))
+        gc.freeze()  # or each collection would walk the imported modules
         pool.sendall(frame("ready"))
         while True:
             task = _receive(incoming)

@@ -9,13 +9,14 @@ from newsmill.articles import Article, Crawl, Extracted, Media
 from newsmill.db.limits import storable
 from newsmill.events import AssetsDone, PageEvent, Resolved, StoredFile
 from newsmill.urls import normalise_url
+from newsmill_persister.enrichment import carry_over
 
 Cause = Literal["update", "replay"]
 
 # What one capture of a page decides.
 _CAPTURE = (*Extracted.model_fields, "payload_status", "captured_at", "replay", "crawl")
 # What may change without a new revision.
-_BOOKKEEPING = {"captured_at", "replay", "crawl", "files_stamp", "aliases"}
+_BOOKKEEPING = {"captured_at", "replay", "crawl", "files_stamp", "aliases", "enrichment"}
 _FILE = ("path", "sha256", "bytes")
 
 
@@ -61,6 +62,7 @@ def merge(accounts: Sequence[Article]) -> Article:
     best = max(reversed(accounts), key=_worth)  # of equals, the last
     changes = {name: getattr(best, name) for name in _CAPTURE}
     article = first.model_copy(update=changes | {"source": best.source or first.source})
+    article = carry_over(article, best, accounts)
     files = [item for account in accounts for item in _stored_media(account)]
     return with_names_of(_with_streams(_with_files(article, files), accounts), accounts)
 

@@ -1,4 +1,4 @@
-"""The persister's stage: one transaction for each batch of articles and reports on their files."""
+"""The persister's stage: one transaction for each batch of articles and reports on them."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,14 +10,17 @@ from uuid6 import uuid7
 
 from newsmill import clock
 from newsmill.articles import Article
-from newsmill.errors import Permanent, Skip
-from newsmill.events import AssetsDone, Event, Persisted, Resolved
+from newsmill.errors import Failure, Permanent, Skip
+from newsmill.events import AssetsDone, Enriched, Event, Persisted, Resolved
 from newsmill.log import Message
 from newsmill.mill import Mill
 from newsmill.runtime.stage import Result, Stage
 from newsmill_persister import guard, history, rules
 from newsmill_persister.announcing import announce, announced, overtaken
+from newsmill_persister.enrichment import enrich
 from newsmill_persister.ledger import Ledger
+
+Input = Resolved | AssetsDone | Enriched
 
 
 class _UnknownArticle(Permanent):
@@ -26,7 +29,7 @@ class _UnknownArticle(Permanent):
         self.article_id = article_id
 
 
-class Persister(Stage[Resolved | AssetsDone]):
+class Persister(Stage[Input]):
     """A batch has the same effect, and the same results, as its events one after another."""
 
     name = "persister"
@@ -40,7 +43,7 @@ class Persister(Stage[Resolved | AssetsDone]):
         await self._mill.db.ready()
         self._mark = await guard.admit(self._mill)
 
-    async def handle_batch(self, events: Sequence[Resolved | AssetsDone]) -> Sequence[Result]:
+    async def handle_batch(self, events: Sequence[Input]) -> Sequence[Result]:
         try:
             self._mark, results = await self._mill.db.transact(partial(self._store, events))
         except _UnknownArticle as error:
@@ -55,18 +58,21 @@ class Persister(Stage[Resolved | AssetsDone]):
         said = await announced(self._mill.bus, written)
         return await self._mill.db.read(partial(overtaken, said)) if said else []
 
+    def give_up(self, event: Input, failure: Failure) -> Sequence[Event]:
+        return [] if isinstance(event, Enriched) else super().give_up(event, failure)
+
     def _store(
-        self, events: Sequence[Resolved | AssetsDone], connection: Connection
+        self, events: Sequence[Input], connection: Connection
     ) -> tuple[guard.Mark, list[Result]]:
         mark = guard.advance(connection, self._mark)
         urls = [rules.urls_of(e) if isinstance(e, Resolved) else set() for e in events]
-        ids = {event.article_id for event in events if isinstance(event, AssetsDone)}
+        ids = {event.article_id for event in events if not isinstance(event, Resolved)}
         ledger = Ledger(connection, set().union(*urls), ids)
         now = clock.now()  # within our turn to write, so that `updated_at` follows commit order
         results = [
             self._take_article(ledger, event, its_urls, now)
             if isinstance(event, Resolved)
-            else self._take_files(ledger, event, now)
+            else self._take_report(ledger, event, now)
             for event, its_urls in zip(events, urls, strict=True)
         ]
         ledger.write()
@@ -90,16 +96,23 @@ class Persister(Stage[Resolved | AssetsDone]):
             _passed_on(event, article),
         ]
 
-    def _take_files(self, ledger: Ledger, event: AssetsDone, now: datetime) -> Result:
+    def _take_report(self, ledger: Ledger, event: AssetsDone | Enriched, now: datetime) -> Result:
+        """Files end a URL's way. A model's result has no bearing on its status."""
+        ends = isinstance(event, AssetsDone)
         if event.job.dry_run:
-            return [event.state("normalized", self.name)]
+            return [event.state("normalized", self.name)] if ends else []
         stored = ledger.get(event.article_id)
         if stored is None:
             if ledger.is_retired(event.article_id):
-                return Skip("the article was removed")
+                return Skip("the article was removed") if ends else []
             raise _UnknownArticle(event.article_id)
-        article = rules.revise(stored, rules.attach(stored, event), rules.cause_of(event), now)
+        after = (
+            enrich(stored, event) if isinstance(event, Enriched) else rules.attach(stored, event)
+        )
+        article = rules.revise(stored, after, rules.cause_of(event), now)
         ledger.put(article)
+        if isinstance(event, Enriched):
+            return announce(article)
         done = event.state(
             "done", self.name, article_id=article.id, without_media=event.files is None
         )

@@ -20,7 +20,7 @@ _SEQUENCE = attrgetter("sequence")
 
 def storable(article: Article) -> Article:
     """The article as it will read back. Raises `Permanent` if it cannot be stored."""
-    if article.extra or _may_hold_bad_text(article):
+    if article.extra or article.enrichment or _may_hold_bad_text(article):
         article = Article.model_validate(_cleaned(article.model_dump()))
     try:
         times = {

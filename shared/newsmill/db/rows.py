@@ -6,7 +6,7 @@ from datetime import timedelta, timezone
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Column, ColumnElement, ScalarSelect, select
+from sqlalchemy import Column, ScalarSelect, select
 
 from newsmill.articles import Article, Media
 from newsmill.db import tables
@@ -16,14 +16,13 @@ Values = dict[str, Any]
 
 _MEDIA_FIELDS = ("sequence", "source_url", "stream_url", "caption", "path", "sha256", "bytes")
 _MEDIA_COLUMNS = ("sequence_number", *_MEDIA_FIELDS[1:])
+_TAGS = {"tags": tables.PUBLISHER, "model_tags": tables.MODEL}
 _PLAIN = [c.name for c in tables.articles.columns if c.name in Article.model_fields]
 
 
-def _gathered(
-    owner: Column[Any], names: Sequence[str], *where: ColumnElement[bool]
-) -> ScalarSelect[Any]:
+def _gathered(owner: Column[Any], names: Sequence[str]) -> ScalarSelect[Any]:
     gather = JsonRows(*(owner.table.c[name] for name in names))
-    return select(gather).where(owner == tables.articles.c.id, *where).scalar_subquery()
+    return select(gather).where(owner == tables.articles.c.id).scalar_subquery()
 
 
 # One row for each article, with its rows of the other tables gathered into it.
@@ -33,9 +32,7 @@ SELECT_ARTICLES = select(
     _gathered(tables.videos.c.article_id, _MEDIA_COLUMNS).label("videos"),
     _gathered(tables.aliases.c.article_id, ["url"]).label("aliases"),
     _gathered(tables.retired_ids.c.merged_into, ["id"]).label("merged_ids"),
-    _gathered(
-        tables.tags.c.article_id, ["position", "tag"], tables.tags.c.origin == tables.PUBLISHER
-    ).label("tags"),
+    _gathered(tables.tags.c.article_id, ["position", "origin", "tag"]).label("tags"),
 )
 _SELECTED = SELECT_ARTICLES.selected_columns.keys()
 
@@ -46,7 +43,10 @@ def article_of(row: Sequence[Any]) -> Article:
     for kind in ("images", "videos"):
         items = sorted(fields[kind] or (), key=lambda item: item[0])
         fields[kind] = [dict(zip(_MEDIA_FIELDS, item, strict=True)) for item in items]
-    for name in ("tags", "aliases", "merged_ids"):
+    tags = sorted(fields["tags"] or ())
+    for name, origin in _TAGS.items():
+        fields[name] = [tag for _, whose, tag in tags if whose == origin]
+    for name in ("aliases", "merged_ids"):
         fields[name] = [item[-1] for item in sorted(fields[name] or ())]
     if published := fields["publish_date"]:
         zone = timezone(timedelta(seconds=fields["publish_offset"]))
@@ -59,6 +59,7 @@ def article_row(article: Article) -> Values:
     offset = article.publish_date.utcoffset() if article.publish_date else None
     return {name: getattr(article, name) for name in _PLAIN} | {
         "tags": ",".join(article.tags) or None,
+        "enrichment": article.enrichment and article.enrichment.model_dump(),
         "publish_offset": None if offset is None else int(offset.total_seconds()),
         "comments": {"crawler": article.crawl.model_dump(mode="json")},
     }
@@ -74,8 +75,9 @@ def video_rows(article: Article) -> list[Values]:
 
 def tag_rows(article: Article) -> list[Values]:
     return [
-        {"article_id": article.id, "origin": tables.PUBLISHER, "position": position, "tag": tag}
-        for position, tag in enumerate(article.tags, 1)
+        {"article_id": article.id, "origin": origin, "position": position, "tag": tag}
+        for name, origin in _TAGS.items()
+        for position, tag in enumerate(getattr(article, name), 1)
     ]
 
 

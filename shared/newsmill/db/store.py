@@ -19,7 +19,7 @@ from sqlalchemy import (
 from newsmill.articles import Article
 from newsmill.db import rows
 from newsmill.db.dialects import upsert
-from newsmill.db.tables import PUBLISHER, aliases, articles, images, meta, retired_ids, tags, videos
+from newsmill.db.tables import aliases, articles, images, meta, retired_ids, tags, videos
 
 _KEYS_PER_STATEMENT = 10_000  # both databases stop near 32,767 parameters
 
@@ -44,7 +44,7 @@ _DELETE = {
     articles: delete(articles).where(_listed(articles.c.id)),
     images: delete(images).where(_listed(images.c.article_id)),
     videos: delete(videos).where(_listed(videos.c.article_id)),
-    tags: delete(tags).where(_listed(tags.c.article_id), tags.c.origin == PUBLISHER),
+    tags: delete(tags).where(_listed(tags.c.article_id)),
 }
 
 
@@ -73,17 +73,21 @@ def save(connection: Connection, batch: Sequence[Article], stored: Mapping[UUID,
     Aliases and merged ids are only ever added. Retire the merged ids first, to free their URLs.
     """
 
-    def changed(field: str) -> list[Article]:
-        return [a for a in batch if getattr(a, field) != getattr(stored.get(a.id), field, [])]
+    def changed(*fields: str) -> list[Article]:
+        return [
+            a
+            for a in batch
+            if any(getattr(a, f) != getattr(stored.get(a.id), f, []) for f in fields)
+        ]
 
     dialect = connection.dialect.name
     _write(connection, upsert(dialect, articles), [rows.article_row(a) for a in batch])
-    for field, table, rows_of in (
-        ("images", images, rows.image_rows),
-        ("videos", videos, rows.video_rows),
-        ("tags", tags, rows.tag_rows),
+    for fields, table, rows_of in (
+        (["images"], images, rows.image_rows),
+        (["videos"], videos, rows.video_rows),
+        (["tags", "model_tags"], tags, rows.tag_rows),
     ):
-        some = changed(field)
+        some = changed(*fields)
         _for_keys(connection, _DELETE[table], [a.id for a in some if a.id in stored])
         _write(connection, table.insert(), [row for a in some for row in rows_of(a)])
     urls = [{"url": url, "article_id": a.id} for a in changed("aliases") for url in a.aliases]

@@ -11,6 +11,7 @@ from sqlalchemy import JSON, BigInteger, Column, ForeignKey, Index, Integer, Met
 from newsmill.db.dialects import ID, JSONB, TIME
 
 PUBLISHER = "publisher"  # the origin of a tag that the page itself gave
+MODEL = "model"
 
 metadata = MetaData(
     naming_convention={
@@ -46,6 +47,7 @@ articles = Table(
     Column("tags", Text),  # comma-joined; `article_tags` is exact when a tag holds a comma
     Column("thumbnail", Text),
     Column("summary", Text),
+    Column("enrichment", JSON(none_as_null=True)),
     Column("payload_status", Text),
     Column("extracted_by", Text, nullable=False),
     Column("misses", JSONB, nullable=False),

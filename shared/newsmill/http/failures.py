@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 
 import aiohttp
 import httpx
@@ -24,7 +25,7 @@ def status_failure(url: str, response: httpx.Response, *, passing: bool = False)
     status = response.status_code
     message = f"{url} answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
     if passing or status in _PASSING or status >= 500:
-        return Transient(f"http_{status}", message, _retry_after(response.headers))
+        return Transient(f"http_{status}", message, retry_after(response.headers))
     return Permanent(f"http_{status}", message)
 
 
@@ -72,7 +73,7 @@ def _reason(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
-def _retry_after(headers: httpx.Headers) -> float:
+def retry_after(headers: Mapping[str, str]) -> float:
     text = headers.get("retry-after", "").strip()
     if _SECONDS.fullmatch(text):
         return float(text)

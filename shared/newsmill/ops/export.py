@@ -15,7 +15,7 @@ from newsmill.urls import normalise_url, site_of
 
 logger = logging.getLogger(__name__)
 
-_BOOKKEEPING = {"cause", "replay", "files_stamp", "merged_ids"}
+_BOOKKEEPING = {"cause", "replay", "files_stamp", "merged_ids", "enrichment"}
 
 
 async def selected(mill: Mill, site: str | None = None, **filters: Any) -> AsyncIterator[Article]:

@@ -1,5 +1,6 @@
 """The hosts that are held, and whether anything else is left to wait for."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import BaseModel
@@ -36,15 +37,16 @@ async def held_hosts(mill: Mill) -> list[HeldHost]:
     ]
 
 
-async def only_held_left(mill: Mill, since: datetime) -> bool:
+async def only_held_left(mill: Mill, since: datetime, stages: Sequence[str]) -> bool:
     """Whether every unfinished URL waits for a held host, which has had its chance `since` then.
 
     A URL may wait for another host than its own: one that it redirects to, or has a picture on.
     """
     if not (holds := await mill.control.holds()):
         return False
-    for stage, inputs in topics.INPUTS.items():
-        if (await span(mill.log, stage, inputs)).size or await mill.control.replays(stage):
+    for stage in topics.INPUTS.keys() & stages:
+        waiting = await span(mill.log, stage, topics.INPUTS[stage])
+        if waiting.size or await mill.control.replays(stage):
             return False
     held = {host for host, hold in holds.items() if _stands(hold.at, hold.wait, since)}
     put_off = await _put_off(mill, since)

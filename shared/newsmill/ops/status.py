@@ -35,7 +35,12 @@ class Overview(BaseModel):
 
 
 async def overview(mill: Mill) -> Overview:
-    stages = {stage: await stage_status(mill, stage) for stage in topics.STAGES}
+    # An enricher that has never run has no backlog worth showing.
+    begun = any((await mill.log.committed(topics.ENRICHER, [topics.PERSISTED])).values())
+    begun = begun or topics.ENRICHER in await _blockages(mill)
+    stages = {
+        name: await stage_status(mill, name) for name in (topics.STAGES if begun else mill.stages)
+    }
     urls = dict.fromkeys(get_args(Status), 0) | mill.urls.counts()
     return Overview(urls=urls, stages=stages, held=await held_hosts(mill))
 
@@ -70,9 +75,11 @@ async def oldest_waiting(log: Log, spans: Sequence[Span]) -> float | None:
     return _age(from_millis(min(written)) if written else None)
 
 
-async def settled(mill: Mill) -> bool:
+async def settled(mill: Mill, stages: Sequence[str] = topics.CORE) -> bool:
     """Whether nothing is left to read, release, handle, retry or replay."""
-    reads = {s: [*inputs, *topics.retry_topics(s)] for s, inputs in topics.INPUTS.items()}
+    reads = {
+        s: [*inputs, *topics.retry_topics(s)] for s, inputs in topics.INPUTS.items() if s in stages
+    }
     names = [
         topics.URL_STATE,
         topics.SOURCES,

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from newsmill import topics
 from newsmill.clock import from_millis
@@ -11,7 +12,9 @@ from newsmill.errors import Permanent
 from newsmill.events import (
     STAGE_EVENTS,
     AssetsDone,
+    Call,
     DeadLetter,
+    Enriched,
     Event,
     Fetched,
     Job,
@@ -77,7 +80,7 @@ async def latest_page(mill: Mill, url: str) -> bytes | None:
 
 async def _step(mill: Mill, record: Record) -> Step:
     topic, number = record.partition
-    kinds: dict[str, type[Event]] = {**STAGE_EVENTS, topics.URL_STATE: UrlState}
+    kinds: dict[str, type[Event]] = {**STAGE_EVENTS, topics.URL_STATE: UrlState, topics.CALLS: Call}
     event = None
     if record.value is None:
         summary = "closed"
@@ -115,6 +118,11 @@ def _describe(event: Event) -> str:
             return f"article {article.id}, revision {article.revision}"
         case AssetsDone():
             return "media is off" if event.files is None else f"files stored: {len(event.files)}"
+        case Call():
+            cost = f"{event.input_tokens:,} + {event.output_tokens:,} tokens"
+            return f"{event.task}: {event.model}, prompt {event.prompt_hash}, {cost}"
+        case Enriched():
+            return event.summary + (f" {to_json(event.record).decode()}" if event.record else "")
         case DeadLetter():
             return f"{event.error_type}: {event.message}"
     return type(event).__name__

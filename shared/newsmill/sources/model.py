@@ -51,6 +51,7 @@ class Source(SourceFact):
     media: bool = True
     persist: bool = Field(default=True, description="Off is a dry run.")
     prompt: Annotated[str, Field(max_length=20_000)] | None = None
+    record_schema: dict[str, JsonValue] | None = Field(default=None, description="A JSON Schema.")
     added_at: AwareDatetime = Field(default_factory=now)
 
     @model_validator(mode="after")

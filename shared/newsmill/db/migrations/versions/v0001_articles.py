@@ -74,6 +74,7 @@ def _create_articles() -> None:
         sa.Column("tags", sa.Text),
         sa.Column("thumbnail", sa.Text),
         sa.Column("summary", sa.Text),
+        sa.Column("enrichment", sa.JSON),
         sa.Column("payload_status", sa.Text),
         sa.Column("extracted_by", sa.Text, nullable=False),
         sa.Column("misses", JSONB, nullable=False),

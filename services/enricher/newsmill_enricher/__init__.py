@@ -1,0 +1,1 @@
+"""The enricher: summaries, tags and normalised records from a language model."""

@@ -1,0 +1,60 @@
+"""Anthropic's Messages API, by its SDK."""
+
+import asyncio
+
+import anthropic
+
+from newsmill.errors import Permanent
+from newsmill.events import Ending
+from newsmill.settings import Settings
+from newsmill_enricher.prompts import Question
+from newsmill_enricher.providers.base import Answer, Provider
+
+_ENDINGS: dict[str | None, Ending] = {
+    "refusal": "refused",
+    "max_tokens": "cut",
+    "model_context_window_exceeded": "cut",
+}
+
+
+class Anthropic(Provider):
+    def __init__(self, settings: Settings, key: str) -> None:
+        super().__init__(settings, key)
+        self._client = anthropic.AsyncAnthropic(
+            api_key=key,
+            base_url=settings.llm_base_url,
+            timeout=settings.llm_timeout,
+            max_retries=0,  # the runtime's job
+        )
+
+    async def ask(self, question: Question) -> Answer:
+        try:
+            # The API enforces only part of JSON Schema. The rest is checked afterwards.
+            schema = anthropic.transform_schema(question.schema)
+        except (ValueError, TypeError) as error:
+            raise Permanent("llm_bad_schema", f"the API cannot take the schema: {error}") from None
+        try:
+            async with asyncio.timeout(self._settings.llm_timeout):
+                message = await self._client.messages.create(
+                    model=question.model,
+                    max_tokens=self._settings.llm_max_tokens,
+                    system=question.instructions,
+                    messages=[{"role": "user", "content": question.page}],
+                    output_config={"format": {"type": "json_schema", "schema": schema}},
+                )
+            text = "".join(block.text for block in message.content if block.type == "text")
+            ending, usage = _ENDINGS.get(message.stop_reason, "complete"), message.usage
+            return Answer(text, ending, int(usage.input_tokens), int(usage.output_tokens))
+        except anthropic.APIStatusError as error:
+            raise self._refused(
+                error.status_code, error.response.headers, error.response.text
+            ) from None
+        except (anthropic.APITimeoutError, TimeoutError):
+            raise self._silent() from None
+        except anthropic.APIConnectionError as error:
+            raise self._unreachable(error.__cause__ or error) from None
+        except (AttributeError, TypeError, ValueError):  # the SDK does not check what it is sent
+            raise self._garbled("the Messages API") from None
+
+    async def close(self) -> None:
+        await self._client.close()

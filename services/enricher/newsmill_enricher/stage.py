@@ -1,0 +1,112 @@
+"""The enricher stage: `persisted` to `enriched`."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+from newsmill.clock import micros, now
+from newsmill.errors import Failure, Permanent
+from newsmill.events import Call, Enriched, Event, Persisted
+from newsmill.http.pacing import Pacer
+from newsmill.mill import Mill
+from newsmill.runtime.stage import Stage
+from newsmill.runtime.vitals import Vitals
+from newsmill.share import Share
+from newsmill_enricher.answers import accepted
+from newsmill_enricher.breaker import Breaker
+from newsmill_enricher.budget import Budget
+from newsmill_enricher.prompts import MAX_TAGS, Question
+from newsmill_enricher.providers import open_provider
+from newsmill_enricher.selection import need_model, questions_for
+
+
+class Enricher(Stage[Persisted]):
+    """It never writes a URL's status: the article is `done` whatever becomes of the call."""
+
+    name = "enricher"
+
+    def __init__(self, mill: Mill) -> None:
+        need_model(mill)
+        self._mill, self._settings = mill, mill.settings
+        self._provider = open_provider(mill.settings)
+        self.concurrency = mill.settings.llm_concurrency
+        interval = 60 / mill.settings.llm_rate if mill.settings.llm_rate else 0
+        # The pacer gives one host half of its slots.
+        self._pacer = Pacer(2 * self.concurrency, 0, lambda _: interval)
+        self._breaker, self._patiently = Breaker(), Vitals(self.name).patiently
+        self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def start(self) -> None:
+        await self._mill.db.ready()
+        self._budget = Budget(self._mill.calls, self._settings.llm_daily_tokens)
+
+    def assigned(self, share: Share) -> None:
+        self._pacer.share = share
+
+    async def close(self) -> None:
+        await self._provider.close()
+
+    async def handle(self, event: Persisted) -> Sequence[Event]:
+        if not (asked := await questions_for(self._mill, event)):
+            return []
+        summary, *record = [await self._answer(event, question) for question in asked]
+        tags = dict.fromkeys(filter(None, map(str.strip, summary["tags"])))
+        enriched = Enriched(
+            job=event.job,
+            version=event.version,
+            article_id=event.article.id,
+            model=asked[0].model,
+            text_hash=event.article.text_hash,
+            stamp=micros(now()),
+            summary=summary["summary"].strip(),
+            tags=list(tags)[:MAX_TAGS],
+            record=record[0] if record else None,
+        )
+        return [enriched]
+
+    def give_up(self, event: Persisted, failure: Failure) -> Sequence[Event]:
+        return []
+
+    async def _answer(self, event: Persisted, question: Question) -> dict[str, Any]:
+        async with self._asking.setdefault(question.fingerprint, asyncio.Lock()):
+            await self._mill.calls.sync()
+            if earlier := self._mill.calls.last(question.fingerprint):
+                try:
+                    return accepted(earlier, question.schema)
+                except Permanent:
+                    # A bad answer stands until its dead letter is redriven.
+                    await self._mill.letters.sync([self.name])
+                    if self._mill.letters.open_among(self.name, [event.key]):
+                        raise
+            return accepted(await self._call(event, question), question.schema)
+
+    async def _call(self, event: Persisted, question: Question) -> Call:
+        self._breaker.check()
+        most = question.estimated_tokens + self._settings.llm_max_tokens
+        async with self._budget.reserving(most):
+            async with self._pacer.turn(question.model, live=event.job.priority == "live"):
+                self._breaker.check(calling=True)
+                try:
+                    answer = await self._provider.ask(question)
+                except Failure as failure:
+                    raise self._breaker.failed(failure) from None
+            self._breaker.succeeded()
+            call = Call(
+                url=event.key,
+                task=question.task,
+                model=question.model,
+                prompt_hash=question.prompt_hash,
+                fingerprint=question.fingerprint,
+                input_tokens=answer.input_tokens,
+                output_tokens=answer.output_tokens,
+                answer=self._provider.scrub(answer.text),
+                ending=answer.ending,
+            )
+            self.counts["llm_tokens", "input"] += call.input_tokens
+            self.counts["llm_tokens", "output"] += call.output_tokens
+            # It is paid for, so it is recorded at once, and held for as long as the log is down.
+            await self._patiently(partial(self._mill.bus.publish, self.name, [call]))
+            await self._mill.calls.sync()
+            return call

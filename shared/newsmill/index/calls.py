@@ -1,0 +1,49 @@
+"""The calls made to a language model: the last answer to each question, and each day's tokens."""
+
+from collections.abc import Sequence
+from datetime import UTC, date
+from pathlib import Path
+
+from newsmill import topics
+from newsmill.bus import Bus
+from newsmill.errors import Permanent
+from newsmill.events import Call
+from newsmill.index.base import Index
+from newsmill.log import Record
+
+
+class CallIndex(Index[Call]):
+    SCHEMA = """
+    CREATE TABLE IF NOT EXISTS calls (fingerprint TEXT PRIMARY KEY, at REAL, call TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS days (day TEXT PRIMARY KEY, tokens INTEGER NOT NULL);
+    """
+
+    def __init__(self, folder: Path, bus: Bus) -> None:
+        super().__init__(folder / "calls-1.db", bus, Call)
+
+    async def sync(self) -> None:
+        await self._follow([topics.CALLS])
+
+    def last(self, fingerprint: str) -> Call | None:
+        rows = self._query("SELECT call FROM calls WHERE fingerprint = ?", fingerprint)
+        return Call.model_validate_json(rows[0][0]) if rows else None
+
+    def tokens_on(self, day: date) -> int:
+        rows = self._query("SELECT tokens FROM days WHERE day = ?", day.isoformat())
+        return int(rows[0][0]) if rows else 0
+
+    def _fold(self, entries: Sequence[tuple[Record, Call | Permanent]]) -> None:
+        for call in (call for _, call in entries if isinstance(call, Call)):
+            self._db.execute(
+                "INSERT INTO calls VALUES (?1, ?2, ?3)"
+                " ON CONFLICT (fingerprint) DO UPDATE SET at = ?2, call = ?3 WHERE ?2 >= at",
+                (call.fingerprint, call.at.timestamp(), call.model_dump_json()),
+            )
+            self._db.execute(
+                "INSERT INTO days VALUES (?1, ?2)"
+                " ON CONFLICT (day) DO UPDATE SET tokens = tokens + ?2",
+                (
+                    call.at.astimezone(UTC).date().isoformat(),
+                    call.input_tokens + call.output_tokens,
+                ),
+            )
