@@ -140,8 +140,7 @@ class _Ending:
 async def work(mill: Mill, services: Sequence[Service], *, until_settled: bool) -> Stop:
     """Run services with their progress on show, until a signal comes or the run is over."""
     stop, patiently, ending = Stop(), Vitals("run").patiently, _Ending(mill, services)
-    # Events are many and short-lived, and make no cycles. Collecting as often as usual would
-    # spend a tenth of the time walking the imported modules.
+    # Events are many and short-lived. Usual collections would keep walking the imported modules.
     gc.freeze()
     gc.set_threshold(50_000)
     progress = asyncio.create_task(show_progress(mill, services))

@@ -27,7 +27,7 @@ _WINDOW_BYTES = 24 * 2**20
 _WINDOW_RECORDS = 512
 _POLL_RECORDS = 256
 
-_LINGER = 0.02  # seconds in which outcomes gather, to share one write
+_LINGER = 0.05  # seconds in which outcomes gather, to share one write
 _LAST_CHECKPOINT = 5.0  # seconds
 
 # Written before the events that let the next stage report on the same URL.
