@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 from newsmill import topics
 from newsmill.control import FACTS
 from newsmill.events import STAGE_EVENTS, ArticleChanged, Call, DeadLetter, Event, UrlState
+from newsmill.health import SiteHealth
 from newsmill.sources.model import SOURCE_FACTS, Bookmark
 
 _SCHEMAS = "#/components/schemas/"
@@ -27,6 +28,7 @@ def kinds_by_topic() -> dict[str, list[type[Event]]]:
         topics.CONTROL: list(FACTS.values()),
         topics.SOURCES: [*SOURCE_FACTS.values(), Bookmark],
         topics.CALLS: [Call],
+        topics.SITE_HEALTH: [SiteHealth],
         topics.URL_STATE: [UrlState],
         topics.ARTICLES: [ArticleChanged],
         **{topic: [kind] for topic, kind in STAGE_EVENTS.items()},

@@ -11,6 +11,8 @@ from newsmill import topics
 from newsmill.bus import Bus
 from newsmill.control import Control, Installation
 from newsmill.errors import Unavailable
+from newsmill.facts import Facts
+from newsmill.health import HEALTH_FACTS
 from newsmill.index.calls import CallIndex
 from newsmill.index.letters import LetterIndex
 from newsmill.index.urls import UrlIndex
@@ -39,6 +41,7 @@ class Mill:
         self.bus = Bus(log, self.storage, settings.max_event_bytes)
         self.control = Control(self.bus)
         self.sources = Sources(self.bus)
+        self.health = Facts(self.bus, topics.SITE_HEALTH, HEALTH_FACTS)
         self._cleanup = cleanup
         self._installation: str | None = None
 

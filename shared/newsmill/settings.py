@@ -77,6 +77,13 @@ class Settings(BaseSettings):
     metrics_host: str = "127.0.0.1"
     """The address that `metrics_port` is bound to."""
 
+    console_host: str = "127.0.0.1"
+    """The console's address. Any but loopback needs `console_token`."""
+    console_port: Annotated[int, Field(ge=0, le=65535)] = 8600
+    """The console's port; 0 picks a free one."""
+    console_token: SecretStr | None = None
+    """What the console asks for before it shows or changes anything."""
+
     site: str | None = None
     """Use this site profile whatever the host."""
     sites_dir: LocalPath | None = None

@@ -13,6 +13,7 @@ CALLS = "enricher.calls"
 ARTICLES = "articles"
 URL_STATE = "url.state"
 SOURCES = "sources"
+SITE_HEALTH = "site.health"
 CONTROL = "control"
 
 JOBLOADER = "jobloader"
@@ -60,6 +61,7 @@ def all_topics() -> list[Topic]:
     return [
         Topic(CONTROL, compacted=True, single_partition=True),
         Topic(SOURCES, compacted=True, single_partition=True),
+        Topic(SITE_HEALTH, compacted=True, single_partition=True),
         Topic(URL_STATE, compacted=True),
         Topic(ARTICLES, compacted=True),
         Topic(CALLS),

@@ -22,6 +22,7 @@ _SETTINGS = {
     "broker": None,
     "db_url": None,
     "site": None,
+    "llm_model": None,
     "allow_private": True,
     "host_rate": 6,
     "media_rate": 30,

@@ -60,7 +60,7 @@ async def trace(mill: Mill, url: str) -> list[Step]:
     steps = [
         await _step(mill, record)
         for name in names
-        if name not in (topics.CONTROL, topics.SOURCES, topics.ARTICLES)
+        if name not in (topics.CONTROL, topics.SOURCES, topics.SITE_HEALTH, topics.ARTICLES)
         async for record in mill.log.find(name, url.encode())
     ]
     # The sort is stable, and within a millisecond a status comes before its event.

@@ -1,0 +1,1 @@
+"""The monitor: notices when a site departs from its own recent past."""
