@@ -11,6 +11,9 @@ RUN /opt/newsmill/bin/pip install --no-cache-dir --constraint /source/requiremen
 FROM build AS build-llm
 RUN /opt/newsmill/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[llm]"
 
+FROM build AS build-monitor
+RUN /opt/newsmill/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[monitor]"
+
 FROM python:3.11-slim-bookworm AS base
 COPY --from=build /opt/newsmill /opt/newsmill
 # A named volume takes its owner from the folder that it is mounted on.
@@ -60,6 +63,13 @@ CMD ["serve", "downloader"]
 FROM base AS enricher
 COPY --from=build-llm /opt/newsmill /opt/newsmill
 CMD ["serve", "enricher"]
+
+FROM base AS monitor
+COPY --from=build-monitor /opt/newsmill /opt/newsmill
+CMD ["serve", "monitor"]
+
+FROM base AS console
+CMD ["serve", "console"]
 
 FROM base AS cli
 CMD ["--help"]

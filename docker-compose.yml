@@ -9,7 +9,7 @@ x-newsmill: &newsmill
   env_file:
     - path: newsmill.env  # your own NEWSMILL_ and AWS_ variables
       required: false
-  environment:
+  environment: &environment
     NEWSMILL_BROKER: redpanda:9092
     NEWSMILL_DB_URL: postgresql://newsmill:${POSTGRES_PASSWORD:-newsmill}@postgres:5432/newsmill
     NEWSMILL_METRICS_HOST: 0.0.0.0
@@ -150,6 +150,26 @@ services:
     build: {context: ., target: enricher}
     command: [serve, enricher]
     profiles: [llm]  # name a model in newsmill.env
+
+  monitor:
+    <<: *stage
+    build: {context: ., target: monitor}
+    command: [serve, monitor]
+
+  console:
+    <<: *stage
+    build: {context: ., target: console}
+    # Inside its container it must listen on every address, and so needs a token.
+    command: [serve, console]
+    environment:
+      <<: *environment
+      NEWSMILL_CONSOLE_HOST: 0.0.0.0
+      NEWSMILL_CONSOLE_TOKEN: ${CONSOLE_TOKEN:-newsmill}
+    ports:
+      - "127.0.0.1:8600:8600"
+    volumes:
+      - storage:/storage
+      - index:/data
 
 volumes:
   redpanda:

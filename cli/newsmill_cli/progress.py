@@ -22,7 +22,7 @@ _LOG_EVERY = 5
 
 async def show_progress(mill: Mill, services: Sequence[Service]) -> NoReturn:
     """Runs until it is cancelled."""
-    await (_draw(mill, services) if sys.stderr.isatty() else _log(services))
+    await (_draw(mill, services) if services and sys.stderr.isatty() else _log(services))
 
 
 async def _log(services: Sequence[Service]) -> NoReturn:

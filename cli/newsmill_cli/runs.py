@@ -143,7 +143,9 @@ async def work(mill: Mill, services: Sequence[Service], *, until_settled: bool) 
     # Events are many and short-lived. Usual collections would keep walking the imported modules.
     gc.freeze()
     gc.set_threshold(50_000)
-    progress = asyncio.create_task(show_progress(mill, services))
+    progress = asyncio.create_task(
+        show_progress(mill, [s for s in services if s.name in topics.STAGES])
+    )
     try:
         async with running(services, stop):
             while await rest(stop, _CHECK_EVERY):

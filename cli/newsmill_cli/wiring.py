@@ -3,9 +3,13 @@
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import socket
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from importlib.util import find_spec
 from pkgutil import resolve_name
+from typing import Any
 
 from newsmill import topics
 from newsmill.mill import Mill
@@ -23,16 +27,48 @@ _CLASSES = {
     "persister": "newsmill_persister.stage:Persister",
     "downloader": "newsmill_downloader.stage:Downloader",
     "enricher": "newsmill_enricher.stage:Enricher",
+    "monitor": "newsmill_monitor.service:Monitor",
 }
 
 
 def make_service(name: str, mill: Mill) -> Service:
+    if name == "console":
+        console: Service = resolve_name("newsmill_console.service:Console")(
+            mill, partial(_add_source, mill)
+        )
+        return console
     made = resolve_name(_CLASSES[name])(mill)
     return made if isinstance(made, Service) else StageService(made, mill)
 
 
 def make_services(mill: Mill, names: Sequence[str]) -> list[Service]:
-    return [make_service(name, mill) for name in topics.STAGES if name in names]
+    return [make_service(name, mill) for name in topics.SERVICES if name in names]
+
+
+def all_that_is_set_up(mill: Mill) -> list[str]:
+    settings, names = mill.settings, [*mill.stages]
+    if settings.broker and find_spec("faust"):
+        names.append("monitor")
+    # A port that nobody asked for is no reason not to ingest.
+    if "console_port" in settings.model_fields_set or _is_free(settings.console_port):
+        return [*names, "console"]
+    logger.warning(
+        "port %d is taken, so there is no console; set console_port", settings.console_port
+    )
+    return names
+
+
+def _is_free(port: int) -> bool:
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
+
+
+async def _add_source(mill: Mill, keys: Mapping[str, Any], paused: bool) -> str:
+    """For the console, which may not import the jobloader."""
+    from newsmill_jobloader.managing import plan_source, put_source
+
+    return (await put_source(mill, plan_source(mill, keys), paused=paused)).name
 
 
 class Stop(asyncio.Event):

@@ -30,6 +30,7 @@ INPUTS = {
     ENRICHER: (PERSISTED,),
 }
 STAGES = (JOBLOADER, *INPUTS)
+SERVICES = (*STAGES, "monitor", "console")  # the last two only watch
 CORE = tuple(stage for stage in STAGES if stage != ENRICHER)  # which every URL passes
 
 # The longest wait that each retry topic holds. The names are fixed, so that a change of

@@ -18,6 +18,7 @@ class Cli:
         self.storage = self.data / "storage"
         self.env = os.environ | {
             "NEWSMILL_ALLOW_PRIVATE": "1",
+            "NEWSMILL_CONSOLE_PORT": "0",
             "NEWSMILL_HOST_RATE": "0",
             "NEWSMILL_MEDIA_RATE": "0",
             "NEWSMILL_RETRY_BACKOFF": "0.05",

@@ -5,6 +5,7 @@ import pty
 import signal
 import subprocess
 
+import httpx
 import pytest
 
 from tests.support import until
@@ -148,3 +149,13 @@ def test_the_demo_runs_twice_and_leaves_a_real_database_alone(cli):
     del cli.env["DATABASE_URL"]
     assert len(cli.lines("export", "--data-dir", "newsmill-demo")) == 12
     assert not (cli.folder / "real.db").exists()
+
+
+async def test_the_demo_opens_its_console_onto_live_data(cli):
+    process = cli.start("demo", "--console", stderr=subprocess.PIPE)
+    lines = (json.loads(line) for line in process.stderr if line.startswith(b"{"))
+    port = next(line["port"] for line in lines if "port" in line)
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as console:
+        await until(lambda: "Otters return" in console.get("/articles").text, seconds=60)
+    process.terminate()
+    assert process.wait() == 0

@@ -1,20 +1,27 @@
 """`demo`."""
 
+import asyncio
 import os
 import shlex
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import click
 
 from newsmill.settings import Settings, load_settings
 from newsmill_cli.options import command, given_flags
 from newsmill_cli.output import print_table
 
 if TYPE_CHECKING:
+    from newsmill.mill import Mill
     from newsmill_demo import Newspaper
+
+_NEXT_STORY = 3  # seconds
 
 # Only flags override these, so that invented articles never reach a real installation.
 _SETTINGS = {
@@ -30,7 +37,8 @@ _SETTINGS = {
 
 
 @command()
-async def demo(_: Settings) -> int:
+@click.option("--console", is_flag=True, help="Keep running, with the console and fresh stories.")
+async def demo(_: Settings, console: bool) -> int:
     """Ingest an invented newspaper on this machine.
 
     The data goes to ./newsmill-demo, unless --data-dir or NEWSMILL_DATA_DIR names another folder.
@@ -58,6 +66,8 @@ async def demo(_: Settings) -> int:
                 },
             ):
                 await run_source(mill, (await put_source(mill, plan_source(mill, keys))).name)
+            if console:
+                return await _keep_running(mill, paper)
             report = await run_to_the_end(mill, [origin + video.PAGE] * settings.use_playwright)
         rows = [
             [a.source, a.title, a.language, len(a.content.split()), len(a.images), len(a.videos)]
@@ -70,6 +80,27 @@ async def demo(_: Settings) -> int:
     print_table(["source", "title", "language", "words", "pictures", "videos"], rows)
     print(_what_next(settings, paper.url(0)))
     return report.exit_status
+
+
+async def _keep_running(mill: "Mill", paper: "Newspaper") -> int:
+    """Serve until stopped, while the newspaper publishes a story every few seconds."""
+    from newsmill_cli.runs import work
+    from newsmill_cli.wiring import make_services
+    from newsmill_demo import ORIGINAL_STORIES
+    from newsmill_jobloader.loading import load
+
+    async def publish() -> None:
+        await load(mill, [f"{paper.url(0)}?status=404"])  # a dead letter to look at
+        for number in count(ORIGINAL_STORIES + mill.urls.count("done")):
+            await asyncio.sleep(_NEXT_STORY)
+            await load(mill, [paper.url(number)])
+
+    publishing = asyncio.create_task(publish())
+    try:
+        await work(mill, make_services(mill, [*mill.stages, "console"]), until_settled=False)
+    finally:
+        publishing.cancel()
+    return 0
 
 
 @contextmanager
@@ -93,6 +124,7 @@ def _what_next(settings: Settings, url: str) -> str:
     return f"""
 Pictures and video are under {files}/articles. Try next:
 
+  {program} demo --console
   {program} status {folder}
   {program} source list {folder}
   {program} trace {url} {folder}

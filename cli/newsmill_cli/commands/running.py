@@ -85,28 +85,30 @@ async def load(settings: Settings, inputs: Sequence[str], as_json: bool, **choic
         print(describe(tally))
 
 
-@command(*_WORK_SETTINGS, "broker", "db_url", "metrics_port")
+@command(*_WORK_SETTINGS, "broker", "db_url", "metrics_port", "console_host", "console_port")
 @click.argument(
     "stages",
     nargs=-1,
     required=True,
-    type=click.Choice([*topics.STAGES, "all"]),
+    type=click.Choice([*topics.SERVICES, "all"]),
     metavar="STAGE...",
 )
 async def serve(settings: Settings, stages: Sequence[str]) -> None:
     """Run stages until stopped.
 
-    A stage is jobloader, fetcher, parser, resolver, persister, downloader or enricher. `all` is
-    every one that is set up.
+    A stage is jobloader, fetcher, parser, resolver, persister, downloader, enricher, monitor or
+    console. `all` is every one that is set up, and the console.
     """
     from newsmill.mill import open_mill
     from newsmill_cli.runs import work
-    from newsmill_cli.wiring import make_services
+    from newsmill_cli.wiring import all_that_is_set_up, make_services
 
     async with AsyncExitStack() as stack:
         # Services wait for a broker. The embedded log is ours to set up, or to fail on.
         mill = await stack.enter_async_context(open_mill(settings, connect=not settings.broker))
-        services = make_services(mill, [*stages, *(mill.stages if "all" in stages else ())])
+        services = make_services(
+            mill, [*stages, *(all_that_is_set_up(mill) if "all" in stages else ())]
+        )
         if settings.metrics_port is not None:
             from newsmill.probes.server import serving_probes
 

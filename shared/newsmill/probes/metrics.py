@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from newsmill import topics
 from newsmill.errors import Unavailable
 from newsmill.mill import Mill
 from newsmill.ops.status import StageStatus, stage_status
@@ -41,7 +42,7 @@ class Metrics(Collector):
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(_LOOK_SECONDS):
                 for vitals in self._stages:
-                    if vitals.started:
+                    if vitals.started and vitals.stage in topics.STAGES:
                         backlogs[vitals.stage] = await stage_status(self._mill, vitals.stage)
         self._backlogs = backlogs
         return generate_latest(self._registry)
