@@ -40,7 +40,7 @@ def test_every_target_and_mounted_file_exists(services):
 async def test_the_stages_work_together_as_the_file_runs_them(services, cli, cluster, paper):
     cli.env |= {f"NEWSMILL_{name.upper()}": str(value) for name, value in cluster.items()}
     cli.env["NEWSMILL_STORAGE_ROOT"] = str(cli.storage)
-    ours = cli.env | {"NEWSMILL_METRICS_HOST": "127.0.0.1"}
+    ours = cli.env | {"NEWSMILL_METRICS_HOST": "127.0.0.1", "NEWSMILL_CONSOLE_HOST": "127.0.0.1"}
 
     def enter(name, port=0):
         """The service's own variables, with addresses and folders that exist here."""
@@ -51,11 +51,11 @@ async def test_the_stages_work_together_as_the_file_runs_them(services, cli, clu
     enter("migrate")
     cli(*services["migrate"]["command"])
     ports = {}
-    for stage in topics.CORE:
+    for stage in (*topics.CORE, "monitor", "console"):
         enter(stage)
         process = cli.start(*services[stage]["command"], stderr=subprocess.PIPE)
         lines = map(json.loads, process.stderr)
-        ports[stage] = next(line["port"] for line in lines if "port" in line)
+        ports[stage] = next(line["port"] for line in lines if line["message"] == "probes are up")
     for stage, port in ports.items():
         enter(stage, port)
         kind, python, *check = services[stage]["healthcheck"]["test"]

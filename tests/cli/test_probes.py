@@ -11,7 +11,11 @@ from tests.support import until
 def serve(cli, *arguments):
     """Start a service, and return a client of its probes."""
     process = cli.start("serve", *arguments, "--metrics-port", 0, stderr=subprocess.PIPE)
-    port = next(line["port"] for line in map(json.loads, process.stderr) if "port" in line)
+    port = next(
+        line["port"]
+        for line in map(json.loads, process.stderr)
+        if line["message"] == "probes are up"
+    )
     return process, httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False)
 
 
