@@ -1,7 +1,7 @@
 """Checks a model's answer. Nothing in one is used before it has passed."""
 
 import json
-from typing import Any, NoReturn
+from typing import Any
 
 from jsonschema.exceptions import best_match
 from jsonschema.validators import Draft202012Validator, validator_for
@@ -19,8 +19,8 @@ def accepted(call: Call, schema: dict[str, Any]) -> dict[str, Any]:
     if call.ending == "cut":
         raise _invalid(f"was cut off after {call.output_tokens:,} tokens (llm_max_tokens)")
     try:
-        data = json.loads(call.answer, parse_constant=_refuse)
-        json.dumps(data, ensure_ascii=False).encode()
+        data = json.loads(call.answer)
+        json.dumps(data, ensure_ascii=False, allow_nan=False).encode()  # 1e999 reads as infinity
     except (ValueError, RecursionError) as error:
         raise _invalid(f"is not JSON ({error}): {call.answer[:200]!r}") from None
     # An empty registry, so that no reference in a schema is ever fetched.
@@ -31,15 +31,13 @@ def accepted(call: Call, schema: dict[str, Any]) -> dict[str, Any]:
         raise Permanent(
             "llm_bad_schema", f"the schema refers to {error.ref}, which it lacks"
         ) from None
+    except RecursionError:
+        raise Permanent("llm_bad_schema", "the schema refers to itself without end") from None
     if problem:
         raise _invalid(f"breaks the schema at {problem.json_path}: {problem.message[:300]}")
     if not isinstance(data, dict):
         raise _invalid("is not an object")
     return data
-
-
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is no number")
 
 
 def _invalid(cause: str) -> Permanent:
