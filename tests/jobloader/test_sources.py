@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from newsmill import topics
+from newsmill.errors import UsageError
 from newsmill.events import Job
 from newsmill.mill import open_mill
 from newsmill.ops.sources import pause_site, pause_source, run_source, source_statuses
@@ -13,6 +14,7 @@ from newsmill.sources.model import Progress
 from newsmill_jobloader.loading import load
 from newsmill_jobloader.managing import plan_source, put_source, remove_source
 from newsmill_jobloader.service import Jobloader
+from newsmill_jobloader.sourcefile import apply_file
 from newsmill_jobloader.valve import Valve
 from tests.support import events_on, running, until
 
@@ -67,6 +69,41 @@ async def test_a_pause_holds_one_source_and_a_site_pause_every_url_on_it(mill, a
     assert await release(mill) == ["b"]
     await pause_site(mill, "other.test", paused=False)
     assert await release(mill) == ["", "c"]
+
+
+async def test_a_bad_name_is_explained_in_words(mill):
+    with pytest.raises(UsageError, match="name: use up to 100 letters"):
+        await add(mill, name="Some Paper", url="http://a.test/")
+
+
+async def test_a_url_is_not_taken_for_a_site_to_pause(mill):
+    with pytest.raises(UsageError, match="not a URL"):
+        await pause_site(mill, "https://news.test/", paused=True)
+
+
+async def test_a_list_keeps_to_its_period_and_follows_a_change_of_it(mill, tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("url,lastmod\nhttp://a.test/1,2020-01-01\nhttp://a.test/2,2025-01-01\n")
+    assert (await add(mill, file=path, since="2024-01-01")).tally.loaded == 1
+    assert (await add(mill, file=path)).tally.loaded == 1
+
+
+@pytest.mark.parametrize("name", ["empty.csv", "a\\u0000b"])
+async def test_a_file_that_names_a_bad_list_changes_nothing(mill, tmp_path, name):
+    (tmp_path / "empty.csv").touch()
+    path = tmp_path / "sources.toml"
+    path.write_text(f'[[source]]\nurl = "http://a.test/"\n[[source]]\nfile = "{name}"')
+    with pytest.raises(UsageError, match="source 2"):
+        await anext(apply_file(mill, path, prune=False, dry_run=False))
+    assert await source_statuses(mill) == []
+
+
+async def test_pruning_by_a_file_without_sources_removes_all(mill, tmp_path):
+    await add(mill, name="a", url="http://a.test/")
+    path = tmp_path / "sources.toml"
+    path.write_text("source = []")
+    changes = apply_file(mill, path, prune=True, dry_run=False)
+    assert [(change.name, change.action) async for change in changes] == [("a", "removed")]
 
 
 async def test_sources_share_a_host(make_mill, add_list):

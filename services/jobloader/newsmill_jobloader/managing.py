@@ -53,6 +53,8 @@ def plan_source(mill: Mill, given: Mapping[str, Any], folder: Path = Path()) -> 
     except ValidationError as error:
         first = error.errors()[0]
         cause = first["msg"].removeprefix("Value error, ")
+        if first["loc"] == ("name",):
+            cause = "use up to 100 letters, digits, '.', '-' and '_', with '.' or '-' not first"
         raise SettingsError(": ".join([*map(str, first["loc"]), cause])) from None
     if source.site:
         mill.profiles.for_url("", source.site)  # refuses an unknown name
@@ -72,11 +74,18 @@ async def put_source(
         return change
     if paused and not old:
         await mill.sources.publish("source", Switch(name=source.name, paused=True))
-    if path and (not old or "digest" in fields):
+    if path and (not old or {"digest", "since", "until"} & set(fields)):
         # The digest is written last, so that a load which is cut short is made again.
         await mill.sources.publish("source", source.model_copy(update={"digest": None}))
         try:
-            tally = await load(mill, [str(path)], source=source.name, priority=source.priority)
+            tally = await load(
+                mill,
+                [str(path)],
+                source=source.name,
+                priority=source.priority,
+                since=source.since,
+                until=source.until,
+            )
         except InputError:
             if not old and not mill.urls.counts_of(source.name):
                 await remove_source(mill, source.name)
@@ -119,6 +128,8 @@ def _name_for(text: str) -> str:
 
 
 def _digest(path: Path) -> str:
+    if "\0" in str(path):
+        raise InputError(f"file: {str(path)!r} is not a file's name")
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,6 +7,8 @@ from typing import Any
 
 from newsmill.errors import InputError, UsageError
 from newsmill.mill import Mill
+from newsmill_jobloader.discovery import is_document
+from newsmill_jobloader.jobfiles import Entry, read_job_file
 from newsmill_jobloader.managing import Change, Plan, plan_source, put_source, remove_source
 
 MAX_BYTES = 8 * 2**20
@@ -17,6 +19,7 @@ async def apply_file(
 ) -> AsyncIterator[Change]:
     """Nothing changes unless the whole file is right."""
     plans = _plans(mill, path)
+    await mill.sources.sync()
     for plan in plans.values():
         yield await put_source(mill, plan, dry_run=dry_run)
     for account in mill.sources.accounts() if prune else ():
@@ -40,6 +43,9 @@ def _plans(mill: Mill, path: Path) -> dict[str, Plan]:
         usual = {k: v for k, v in defaults.items() if not (own_time and k in ("every", "cron"))}
         try:
             plan = plan_source(mill, usual | table, path.parent)
+            if plan.path and not is_document(plan.path):
+                # What is no list at all is refused by the time its first URL is due.
+                any(isinstance(line, Entry) for line in read_job_file(str(plan.path)))
         except UsageError as error:
             raise InputError(f"{label}: {error}") from None
         if plans.setdefault(plan.source.name, plan) is not plan:

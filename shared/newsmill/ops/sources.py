@@ -88,6 +88,8 @@ async def pause_source(mill: Mill, name: str, *, paused: bool) -> None:
 
 async def pause_site(mill: Mill, site: str, *, paused: bool) -> None:
     pause = SitePause(name=site.lower().removeprefix("www."))
+    if paused and "/" in site:
+        raise UsageError("a site is a profile's name or a host, such as some.paper, not a URL")
     if paused:
         await mill.sources.publish("source", pause)
     elif pause in await mill.sources.facts(SitePause):
