@@ -35,13 +35,15 @@ class LetterIndex(Index[DeadLetter]):
         key TEXT NOT NULL,
         number INTEGER NOT NULL,
         offset INTEGER NOT NULL,
+        error_type TEXT NOT NULL,
         letter TEXT NOT NULL,
         UNIQUE (topic, key)
     );
+    CREATE INDEX IF NOT EXISTS by_cause ON letters (topic, error_type);
     """
 
     def __init__(self, folder: Path, bus: Bus) -> None:
-        super().__init__(folder / "letters-1.db", bus, DeadLetter)
+        super().__init__(folder / "letters-2.db", bus, DeadLetter)
 
     async def sync(self, stages: Sequence[str] = topics.STAGES) -> None:
         await self._follow([topics.dlq_topic(stage) for stage in stages])
@@ -56,6 +58,28 @@ class LetterIndex(Index[DeadLetter]):
         )
         rows = self._query(query, topics.dlq_topic(stage), to_json(list(keys)).decode())
         return [DeadLetter.model_validate_json(letter) for (letter,) in rows]
+
+    def causes(self) -> list[tuple[int, DeadLetter]]:
+        """For each stage and error type, the commonest first: how many, and the newest."""
+        query = (
+            "SELECT n, letter FROM letters JOIN"
+            " (SELECT count(*) AS n, max(id) AS id FROM letters GROUP BY topic, error_type)"
+            " USING (id) ORDER BY n DESC, id DESC"
+        )
+        return [(n, DeadLetter.model_validate_json(letter)) for n, letter in self._query(query)]
+
+    def newest(
+        self, stage: str | None, error_type: str | None, before: int = 0
+    ) -> Iterator[tuple[int, DeadLetter]]:
+        """Letters with their places, going back from a place or from the newest."""
+        query = (
+            "SELECT id, letter FROM letters WHERE id < ? AND topic = coalesce(?, topic)"
+            " AND error_type = coalesce(?, error_type) ORDER BY id DESC LIMIT ?"
+        )
+        topic, before = topics.dlq_topic(stage) if stage else None, before or 2**63 - 1
+        while rows := self._query(query, before, topic, error_type or None, _PAGE):
+            for before, letter in rows:
+                yield before, DeadLetter.model_validate_json(letter)
 
     def __iter__(self) -> Iterator[OpenLetter]:
         """The letters open now. One that is written meanwhile is left out."""
@@ -82,6 +106,6 @@ class LetterIndex(Index[DeadLetter]):
             else:
                 summary = letter.model_dump_json(exclude={"origin": {"key", "value", "headers"}})
                 self._db.execute(
-                    "INSERT OR REPLACE INTO letters VALUES (NULL, ?, ?, ?, ?, ?)",
-                    (topic, key, number, record.offset, summary),
+                    "INSERT OR REPLACE INTO letters VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                    (topic, key, number, record.offset, letter.error_type, summary),
                 )

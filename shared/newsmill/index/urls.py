@@ -8,7 +8,7 @@ compaction drops it.
 import struct
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from pydantic_core import to_json
 
@@ -71,10 +71,29 @@ class UrlIndex(Index[UrlState]):
     CREATE TABLE IF NOT EXISTS garbage (
         number INTEGER, offset INTEGER, PRIMARY KEY (number, offset)
     );
+    -- Kept by triggers, so that no count reads every URL.
+    CREATE TABLE IF NOT EXISTS totals (
+        source TEXT, status TEXT, host TEXT, n INTEGER NOT NULL, PRIMARY KEY (source, status, host)
+    ) WITHOUT ROWID;
+    CREATE TRIGGER IF NOT EXISTS added AFTER INSERT ON urls BEGIN
+        INSERT INTO totals VALUES (new.source, new.status, new.host, 1)
+            ON CONFLICT DO UPDATE SET n = n + 1;
+    END;
+    CREATE TRIGGER IF NOT EXISTS moved AFTER UPDATE OF source, status ON urls
+    WHEN (old.source, old.status) != (new.source, new.status) BEGIN
+        UPDATE totals SET n = n - 1
+            WHERE (source, status, host) = (old.source, old.status, old.host);
+        INSERT INTO totals VALUES (new.source, new.status, new.host, 1)
+            ON CONFLICT DO UPDATE SET n = n + 1;
+    END;
+    CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON urls BEGIN
+        UPDATE totals SET n = n - 1
+            WHERE (source, status, host) = (old.source, old.status, old.host);
+    END;
     """
 
     def __init__(self, folder: Path, bus: Bus) -> None:
-        super().__init__(folder / "urls-3.db", bus, UrlState)
+        super().__init__(folder / "urls-4.db", bus, UrlState)
 
     async def sync(self) -> None:
         await self._follow([topics.URL_STATE])
@@ -86,33 +105,48 @@ class UrlIndex(Index[UrlState]):
     def counts(self, since_mark: int | None = None) -> dict[str, int]:
         """How many URLs have each status, of all or of those that we have changed since a mark."""
         if since_mark is None:
-            return dict(self._query("SELECT status, count(*) FROM urls GROUP BY status"))
+            return dict(self._query("SELECT status, sum(n) FROM totals WHERE n GROUP BY status"))
         query = "SELECT status, count(*) FROM urls WHERE noted >= ? AND stage != ? GROUP BY status"
         return dict(self._query(query, since_mark, topics.IMPORT))
 
     def counts_of(self, source: str) -> dict[str, int]:
+        query = "SELECT status, sum(n) FROM totals WHERE source = ? AND n GROUP BY status"
+        return dict(self._query(query, source)) if source else {}
+
+    def largest_hosts(self, limit: int) -> dict[str, dict[str, int]]:
+        """The hosts with the most URLs, each with its counts by status."""
         query = (
-            "SELECT status, count(*) FROM urls WHERE source = ? AND source != '' GROUP BY status"
+            "SELECT host, status, sum(n) FROM totals WHERE n AND host IN"
+            " (SELECT host FROM totals GROUP BY host ORDER BY sum(n) DESC LIMIT ?)"
+            " GROUP BY host, status"
         )
-        return dict(self._query(query, source))
+        hosts: dict[str, dict[str, int]] = {}
+        for host, status, count in self._query(query, limit):
+            hosts.setdefault(host, {})[status] = count
+        return hosts
+
+    def page_of(
+        self, source: str, status: Status | None, after: int, limit: int
+    ) -> list[tuple[int, UrlState]]:
+        """A source's states past a place in the order of first loading, each with its place."""
+        # The index is in order only within one status.
+        query = (
+            "SELECT rowid, state FROM urls INDEXED BY by_source WHERE source = ? AND source != ''"
+            " AND status = ? AND rowid > ? ORDER BY rowid LIMIT ?"
+        )
+        statuses = [status] if status else get_args(Status)
+        rows = sorted(row for s in statuses for row in self._query(query, source, s, after, limit))
+        return [(place, UrlState.model_validate_json(state)) for place, state in rows[:limit]]
 
     def of_source(self, source: str, status: Status | None = None) -> Iterator[list[UrlState]]:
         """A source's states in the order of their first loading, a page at a time."""
-        # The index is in order only within one status.
-        index, same = (
-            ("INDEXED BY by_source", "status = ?") if status else ("NOT INDEXED", "? IS NULL")
-        )
-        query = (
-            f"SELECT rowid, state FROM urls {index} WHERE source = ? AND source != ''"
-            f" AND {same} AND rowid > ? ORDER BY rowid LIMIT {_PAGE}"
-        )
         after = 0
-        while rows := self._query(query, source, status, after):
-            yield [UrlState.model_validate_json(state) for _, state in rows]
+        while rows := self.page_of(source, status, after, _PAGE):
+            yield [state for _, state in rows]
             after = rows[-1][0]
 
     def count(self, status: Status) -> int:
-        return int(self._query("SELECT count(*) FROM urls WHERE status = ?", status)[0][0])
+        return self.counts().get(status, 0)
 
     def state(self, url: str) -> UrlState | None:
         return next(iter(self._states("url = ?", url)), None)

@@ -25,18 +25,24 @@ class Selection(NamedTuple):
     stage: str | None = None
     site: str | None = None
     error: str | None = None  # an error type, or a part of one
+    cause: str | None = None  # a whole error type
+    key: str | None = None  # of one letter
+
+    def covers(self, mill: Mill, letter: DeadLetter) -> bool:
+        stage, site, error, cause, key = self
+        return (
+            (not stage or letter.stage == stage)
+            and (not error or error.lower() in letter.error_type)
+            and (not cause or letter.error_type == cause)
+            and (not key or letter.key == key)
+            and (not site or bool(letter.url and mill.on_site(site, letter.url, letter.site)))
+        )
 
 
 async def open_letters(mill: Mill, selection: Selection) -> AsyncIterator[OpenLetter]:
-    stage, site, error = selection
     await mill.letters.sync()
     for entry in mill.letters:
-        letter = entry.letter
-        if (
-            (not stage or letter.stage == stage)
-            and (not error or error.lower() in letter.error_type)
-            and (not site or (letter.url and mill.on_site(site, letter.url, letter.site)))
-        ):
+        if selection.covers(mill, entry.letter):
             yield entry
 
 

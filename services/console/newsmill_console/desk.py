@@ -1,0 +1,245 @@
+"""All that the console shows and does. The pages and the API are two faces of it.
+
+Every method raises a `NewsmillError` whose text is fit to show; `errors.status_of` sorts them.
+"""
+
+import asyncio
+import re
+import shutil
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any, TypeVar
+from uuid import UUID
+
+from pydantic import ValidationError
+
+from newsmill import topics
+from newsmill.articles import Article
+from newsmill.db import browsing
+from newsmill.errors import UsageError
+from newsmill.events import DeadLetter, Status
+from newsmill.mill import Mill
+from newsmill.ops import letters, replays, sources, status, trace
+from newsmill.ops.accepting import accept_source
+from newsmill.ops.sources import SourceStatus
+from newsmill.sources.model import Source
+from newsmill.sources.permits import Permits
+from newsmill.sources.registry import Account
+from newsmill.storage import disk_errors
+from newsmill_console.errors import NotFound
+from newsmill_console.history import History
+from newsmill_console.sites import site_views
+from newsmill_console.views import (
+    ArticleCard,
+    Cause,
+    LetterFilter,
+    NewSource,
+    Overview,
+    Page,
+    ReplayOrder,
+    SourceOptions,
+    StageView,
+    Trail,
+    UrlRow,
+)
+
+T = TypeVar("T")
+
+# Takes a source's settings as a person writes them, and whether it starts paused. Gives its name.
+AddSource = Callable[[Mapping[str, Any], bool], Awaitable[str]]
+
+PAGE_SIZE = 50
+MAX_UPLOAD_BYTES = 32 * 2**20
+
+
+class Desk:
+    def __init__(self, mill: Mill, add_source: AddSource) -> None:
+        self.mill = mill
+        self.history = History(mill)
+        self._add_source = add_source
+
+    async def overview(self) -> Overview:
+        now, history = await status.overview(self.mill), self.history
+        stages = {
+            name: StageView(**dict(stage), rate=history.rate(name), history=history.points(name))
+            for name, stage in now.stages.items()
+        }
+        sites = await site_views(self.mill)
+        monitored = any(site.health for site in sites)
+        return Overview(
+            urls=now.urls, stages=stages, held=now.held, sites=sites, monitored=monitored
+        )
+
+    async def sources(self) -> list[SourceStatus]:
+        return await sources.source_statuses(self.mill)
+
+    async def source(self, name: str) -> SourceStatus:
+        account = await self._account(name)
+        await self.mill.urls.sync()
+        return sources.status_of(self.mill, account, Permits(self.mill))
+
+    async def source_urls(
+        self,
+        name: str,
+        status: Status | None = None,
+        cursor: str | None = None,
+        limit: int = PAGE_SIZE,
+    ) -> Page[UrlRow]:
+        """In the order of their loading."""
+        await self._account(name)
+        await self.mill.urls.sync()
+        states = self.mill.urls.page_of(name, status, _place(cursor), limit + 1)
+        rows = ((n, UrlRow(url=s.key, notes=s.job.notes, **dict(s))) for n, s in states)
+        return _page(rows, limit)
+
+    async def add_source(self, new: NewSource) -> str:
+        return await self._add_source(_settings(new), new.paused)
+
+    async def upload_list(
+        self, filename: str, content: IO[bytes], options: SourceOptions | None = None
+    ) -> str:
+        """Add a list as a paused source. Returns its name."""
+        name = re.sub(r"[^\w.-]+", "-", re.split(r"[/\\]", filename)[-1])[-60:].strip(".-")
+        with disk_errors(), TemporaryDirectory(prefix="newsmill-") as folder:
+            path = Path(folder, name or "list")
+            with path.open("wb") as file:
+                await asyncio.to_thread(shutil.copyfileobj, content, file)
+            given = _settings(options or SourceOptions()) | {"file": str(path)}
+            try:
+                return await self._add_source(given, True)
+            except UsageError as error:
+                raise UsageError(str(error).replace(f"{folder}/", "")) from None
+
+    async def run_source(self, name: str, *, limit: int | None = None, full: bool = False) -> None:
+        await self._account(name)
+        if limit is not None and not 0 < limit < 2**31:
+            raise UsageError(f"limit: expected a number from 1 to {2**31 - 1:,}")
+        await sources.run_source(self.mill, name, limit=limit, full=full)
+
+    async def pause_source(self, name: str, *, paused: bool = True) -> None:
+        await self._account(name)
+        await sources.pause_source(self.mill, name, paused=paused)
+
+    async def set_persist(self, name: str, persist: bool) -> int:
+        """Turning it on also stores what the dry run found. Returns how many URLs that is."""
+        await self._amend(name, persist=persist)
+        return await accept_source(self.mill, name) if persist else 0
+
+    async def set_prompt(self, name: str, prompt: str | None) -> None:
+        await self._amend(name, prompt=(prompt or "").strip() or None)
+
+    async def trail(self, url: str) -> Trail:
+        """All that happened to a URL. An article's own URL will do, and may have no steps."""
+        key = await trace.requested_url(self.mill, url)
+        return Trail(
+            url=key, state=self.mill.urls.state(key), steps=await trace.trace(self.mill, key)
+        )
+
+    async def articles(
+        self,
+        q: str | None = None,
+        *,
+        site: str | None = None,
+        source: str | None = None,
+        language: str | None = None,
+        status: str | None = None,
+        cursor: str | None = None,
+        limit: int = PAGE_SIZE,
+    ) -> Page[ArticleCard]:
+        """The last stored first. `status` is the payload's: ok or weak."""
+        try:
+            before = UUID(cursor) if cursor else None
+        except ValueError:
+            raise UsageError(_BAD_CURSOR) from None
+        facets = {"site": site, "source": source, "language": language, "payload_status": status}
+        found = await browsing.recent(self.mill.db, q or "", facets, before, limit + 1)
+        return _page(((article.id, _card(article)) for article in found), limit)
+
+    async def article(self, id: UUID | str) -> Article:
+        """An id that was merged into another gives that article."""
+        try:
+            known = UUID(str(id))
+        except ValueError:
+            raise NotFound("that is not an article's id") from None
+        if not (article := await browsing.by_id(self.mill.db, known)):
+            raise NotFound(f"there is no article {known}")
+        return article
+
+    async def causes(self) -> list[Cause]:
+        """The most frequent first."""
+        await self.mill.letters.sync()
+        return [
+            Cause(stage=latest.stage, error_type=latest.error_type, count=count, latest=latest)
+            for count, latest in self.mill.letters.causes()
+        ]
+
+    async def dead_letters(
+        self, which: LetterFilter, cursor: str | None = None, limit: int = PAGE_SIZE
+    ) -> Page[DeadLetter]:
+        """The newest first."""
+        await self.mill.letters.sync()
+        found = self.mill.letters.newest(which.stage, which.error_type, _place(cursor))
+        selection = _selection(which)
+        return _page((pair for pair in found if selection.covers(self.mill, pair[1])), limit)
+
+    async def redrive(self, which: LetterFilter) -> int:
+        return await letters.redrive(self.mill, _selection(which))
+
+    async def replay(self, order: ReplayOrder) -> int:
+        """How many records were queued; in a dry run, how many would be."""
+        if order.stage not in topics.INPUTS:
+            raise UsageError(f"stage: expected one of {', '.join(topics.INPUTS)}")
+        if order.since and order.until and order.since >= order.until:
+            raise UsageError("since must be earlier than until")
+        site = order.site or None
+        plan = await replays.plan_replay(self.mill, order.stage, site, order.since, order.until)
+        count = await replays.count_records(self.mill, plan)
+        if count and not order.dry_run:
+            await self.mill.bus.publish("replay", [plan])
+        return count
+
+    async def _account(self, name: str) -> Account:
+        try:
+            return await self.mill.sources.named(name)
+        except UsageError:
+            raise NotFound(f"there is no source named {name[:100]!r}") from None
+
+    async def _amend(self, name: str, **changes: object) -> None:
+        try:
+            source = Source.model_validate(dict((await self._account(name)).source) | changes)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UsageError(f"{first['loc'][0]}: {first['msg']}") from None
+        await self.mill.sources.publish("source", source)
+
+
+_BAD_CURSOR = "cursor: expected the `next` of an earlier page"
+
+
+def _place(cursor: str | None) -> int:
+    if cursor and not re.fullmatch("[0-9]{1,18}", cursor):
+        raise UsageError(_BAD_CURSOR)
+    return int(cursor or 0)
+
+
+def _page(placed: Iterable[tuple[object, T]], limit: int) -> Page[T]:
+    found = list(islice(placed, limit + 1))
+    cursor = str(found[limit - 1][0]) if len(found) > limit else None
+    return Page(items=[item for _, item in found[:limit]], next=cursor)
+
+
+def _settings(options: SourceOptions) -> dict[str, Any]:
+    given = options.model_dump(exclude={"paused"})
+    given["schema"] = given.pop("record_schema")
+    return {name: value for name, value in given.items() if value not in (None, "")}
+
+
+def _selection(which: LetterFilter) -> letters.Selection:
+    return letters.Selection(which.stage, which.site, cause=which.error_type, key=which.key)
+
+
+def _card(article: Article) -> ArticleCard:
+    picture = next((image.path for image in article.images if image.path), None)
+    return ArticleCard(**dict(article), picture=picture)

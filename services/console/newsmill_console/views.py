@@ -1,0 +1,132 @@
+"""What the pages and the API show, and what they are asked for."""
+
+from datetime import datetime
+from typing import Generic, TypeVar
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from newsmill.events import DeadLetter, Payload, Priority, Status, UrlState
+from newsmill.health import SiteHealth
+from newsmill.ops.held import HeldHost
+from newsmill.ops.status import StageStatus
+from newsmill.ops.trace import Step
+from newsmill.sources.model import Moment
+
+T = TypeVar("T")
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="The `cursor` of the next page, if there is one.")
+
+
+class Point(BaseModel):
+    at: datetime
+    rate: float = Field(description="Records a second.")
+    lag: int
+
+
+class StageView(StageStatus):
+    rate: float = Field(description="Records a second, lately.")
+    history: list[Point] = Field(description="Oldest first.")
+
+
+class SiteView(BaseModel):
+    site: str
+    counts: dict[str, int] = Field(description="Its URLs, by status.")
+    health: SiteHealth | None = Field(description="Null unless a monitor has reported on it.")
+
+
+class Overview(BaseModel):
+    urls: dict[str, int] = Field(description="By status.")
+    stages: dict[str, StageView] = Field(description="In the order of the flow.")
+    held: list[HeldHost]
+    sites: list[SiteView] = Field(description="Those with alerts, then the largest.")
+    monitored: bool
+
+
+class UrlRow(BaseModel):
+    url: str
+    status: Status
+    at: datetime
+    payload: Payload | None
+    error_type: str | None
+    reason: str | None
+    notes: str | None
+    article_id: UUID | None
+
+
+class Trail(BaseModel):
+    url: str
+    state: UrlState | None
+    steps: list[Step]
+
+
+class ArticleCard(BaseModel):
+    id: UUID
+    url: str
+    site: str
+    source: str | None
+    title: str
+    description: str | None
+    summary: str | None
+    authors: list[str]
+    language: str | None
+    payload_status: str | None
+    publish_date: datetime | None
+    created_at: datetime
+    updated_at: datetime
+    picture: str | None = Field(description="The first stored one, as a path under /media/.")
+
+
+class Cause(BaseModel):
+    """The open dead letters of one stage and error type."""
+
+    stage: str
+    error_type: str
+    count: int
+    latest: DeadLetter
+
+
+class Order(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class SourceOptions(Order):
+    """Nothing here names a file on the server."""
+
+    name: str | None = None
+    site: str | None = None
+    priority: Priority | None = None
+    media: bool = True
+    persist: bool = True
+    prompt: str | None = None
+    record_schema: dict[str, JsonValue] | None = None
+
+
+class NewSource(SourceOptions):
+    url: str
+    every: str | None = None
+    cron: str | None = None
+    timezone: str | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    paused: bool = False
+
+
+class LetterFilter(Order):
+    """A field that is left out or empty matches every letter."""
+
+    stage: str | None = None
+    error_type: str | None = None
+    site: str | None = None
+    key: str | None = Field(default=None, description="One letter's URL, else `origin.read_from`.")
+
+
+class ReplayOrder(Order):
+    stage: str = "parser"
+    site: str | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    dry_run: bool = False

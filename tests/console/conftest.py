@@ -1,0 +1,49 @@
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import NamedTuple
+
+import pytest
+
+from newsmill.mill import Mill
+from newsmill_console.desk import Desk
+from newsmill_console.service import Console
+from newsmill_jobloader.managing import plan_source, put_source
+from tests.support import until
+
+
+class Served(NamedTuple):
+    url: str
+    mill: Mill
+    desk: Desk
+
+
+@asynccontextmanager
+async def _served(mill):
+    async def add_source(given, paused):
+        return (await put_source(mill, plan_source(mill, given), paused=paused)).name
+
+    service, stop = Console(mill, add_source), asyncio.Event()
+    serving = asyncio.create_task(service.run(stop))
+    try:
+        await until(lambda: service.url or serving.done())
+        yield Served(service.url, mill, service.desk)
+    finally:
+        stop.set()
+        await serving
+
+
+@pytest.fixture
+async def make_console(make_mill):
+    """`await make_console(**settings)`: a console on a free port, with no stage running."""
+    async with AsyncExitStack() as consoles:
+
+        async def make(mill=None, **settings):
+            mill = mill or await make_mill(console_port=0, **settings)
+            return await consoles.enter_async_context(_served(mill))
+
+        yield make
+
+
+@pytest.fixture
+async def console(make_console):
+    return await make_console()
