@@ -43,7 +43,7 @@ class Account(NamedTuple):
     def next_run(self) -> datetime | None:
         """When it is to be read. Due times that were missed count as one."""
         source, progress = self.source, self.progress
-        if self.switch.paused and not self.allowance:
+        if self.switch.paused and self.switch.limit is None:
             return None
         if self.ordered or (progress.started_at and not progress.finished_at):
             return source.added_at
