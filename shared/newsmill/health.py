@@ -9,9 +9,19 @@ from newsmill.articles import Model
 from newsmill.clock import now
 from newsmill.facts import Fact
 
+Cause = Literal["redesign", "blocking", "gone quiet"]
+
+
+class Usual(Model):
+    """A site's own past, against which it is judged."""
+
+    pages: int
+    text_chars: float = Field(description="The median of its articles.")
+    shares: dict[str, float] = Field(description="Of the pages that show each symptom.")
+
 
 class Alert(Model):
-    cause: Literal["redesign", "blocking", "gone quiet"]
+    cause: Cause
     message: str = Field(description="What was seen, against what is usual.")
     since: AwareDatetime
 
@@ -32,6 +42,8 @@ class SiteHealth(Fact):
     mean_text_chars: float | None
     last_article_at: AwareDatetime | None
     alert: Alert | None = None
+    usual: Usual | None = Field(default=None, description="It stands still during an alert.")
+    cleared_at: AwareDatetime | None = Field(default=None, description="Of its last alert.")
     at: AwareDatetime = Field(default_factory=now)
 
     @property

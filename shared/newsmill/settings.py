@@ -84,6 +84,11 @@ class Settings(BaseSettings):
     console_token: SecretStr | None = None
     """What the console asks for before it shows or changes anything."""
 
+    monitor_window: Annotated[int, Field(ge=1, le=86_400)] = 900
+    """Seconds in one of the monitor's windows. It remembers 672 of them."""
+    monitor_webhook: Annotated[SecretStr, AfterValidator(_web_address)] | None = None
+    """Gets a POST of JSON when an alert on a site is raised or cleared."""
+
     site: str | None = None
     """Use this site profile whatever the host."""
     sites_dir: LocalPath | None = None

@@ -67,6 +67,8 @@ class Metrics(Collector):
             oldest.add_metric([stage], backlog.oldest_waiting_seconds or 0)
             dead.add_metric([stage], backlog.dead)
         yield from (records, blocked, lag, oldest, dead, *self._own_counters())
+        for vitals in self._stages:
+            yield from vitals.own_metrics()
 
     def _own_counters(self) -> Iterator[Metric]:
         families: dict[str, CounterMetricFamily] = {}

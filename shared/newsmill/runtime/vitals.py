@@ -3,10 +3,13 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
 from newsmill.errors import Unavailable
+
+if TYPE_CHECKING:
+    from prometheus_client.core import Metric
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +26,7 @@ class Vitals:
         self.outcomes = Counter[str]()
         self.counts = Counter[tuple[str, str]]()
         self.observe_latency: Callable[[float], None] = lambda seconds: None
+        self.own_metrics: Callable[[], Iterable[Metric]] = tuple
         self._outages: dict[object, str] = {}
 
     @property
