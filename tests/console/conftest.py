@@ -26,6 +26,8 @@ async def _served(mill):
     serving = asyncio.create_task(service.run(stop))
     try:
         await until(lambda: service.url or serving.done())
+        if serving.done():
+            serving.result()
         yield Served(service.url, mill, service.desk)
     finally:
         stop.set()

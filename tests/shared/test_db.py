@@ -68,7 +68,9 @@ async def titles(db, **filters):
 
 async def test_migrations_make_the_tables_as_they_are_defined(db):
     def check(connection):
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        but_search = {"include_name": lambda name, *_: "article_words" not in (name or "")}
+        context = MigrationContext.configure(connection, opts=but_search)
+        assert compare_metadata(context, tables.metadata) == []
         inspector = inspect(connection)
         for name, table in tables.metadata.tables.items():  # alembic does not compare these
             key = inspector.get_pk_constraint(name)["constrained_columns"]

@@ -6,20 +6,24 @@ from uuid import UUID
 from sqlalchemy import Connection, select
 
 from newsmill.articles import Article
-from newsmill.db import store, tables
+from newsmill.db import search, store, tables, words
 from newsmill.db.base import Database
 
 
 async def recent(
     db: Database, query: str, facets: Mapping[str, str | None], before: UUID | None, limit: int
 ) -> list[Article]:
-    column = tables.articles.c
+    """Those with every word of the query and every one of `words.FACETS` that is given."""
+    key, wanted = tables.articles.c.id, words.of_query(query, facets)
+    newest = select(key).order_by(key.desc()).limit(limit)
+    if query.strip() and not words.of_query(query, {}):
+        return []
 
     def read(connection: Connection) -> list[Article]:
-        newest = select(column.id).order_by(column.id.desc()).limit(limit)
-        newest = newest.where(*(column[name] == value for name, value in facets.items() if value))
-        newest = newest.where(column.title.contains(query, autoescape=True))
-        ids = connection.scalars(newest.where(column.id < before) if before else newest).all()
+        if wanted:
+            ids = search.find(connection, wanted, before, limit)
+        else:
+            ids = list(connection.scalars(newest.where(key < before) if before else newest))
         found = store.load(connection, ids)
         return [found[id] for id in ids]
 

@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 
 from newsmill.articles import Article
-from newsmill.db import rows
+from newsmill.db import rows, search, words
 from newsmill.db.dialects import upsert
 from newsmill.db.tables import aliases, articles, images, meta, retired_ids, tags, videos
 
@@ -82,6 +82,7 @@ def save(connection: Connection, batch: Sequence[Article], stored: Mapping[UUID,
 
     dialect = connection.dialect.name
     _write(connection, upsert(dialect, articles), [rows.article_row(a) for a in batch])
+    search.index(connection, changed(*words.FIELDS))
     for fields, table, rows_of in (
         (["images"], images, rows.image_rows),
         (["videos"], videos, rows.video_rows),

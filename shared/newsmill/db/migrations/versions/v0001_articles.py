@@ -1,4 +1,4 @@
-"""Create the tables of articles, their media, tags and aliases."""
+"""Create the tables of articles, their media, tags, aliases and words."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,6 +16,7 @@ def upgrade() -> None:
     _create_articles()
     _create_media("image")
     _create_media("video")
+    _create_words()
     op.create_table(
         "article_tags",
         sa.Column("article_id", ID, nullable=False),
@@ -106,6 +107,39 @@ def _create_media(kind: str) -> None:
         _refers_to_article(table),
     )
     op.create_index(f"ix_{table}_article_id", table, ["article_id", "sequence_number"])
+
+
+def _create_words() -> None:
+    if op.get_context().dialect.name != "sqlite":
+        op.create_table(
+            "article_words",
+            sa.Column("article_id", ID, nullable=False),
+            sa.Column("words", postgresql.TSVECTOR, nullable=False),
+            sa.PrimaryKeyConstraint("article_id", name="pk_article_words"),
+            _refers_to_article("article_words"),
+        )
+        op.create_index("ix_article_words", "article_words", ["words"], postgresql_using="gin")
+        return
+    op.create_table(
+        "article_words",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("article_id", ID, nullable=False, unique=True),
+        sa.Column("words", sa.Text, nullable=False),
+        _refers_to_article("article_words"),
+    )
+    op.execute(
+        "CREATE VIRTUAL TABLE article_words_fts USING fts5 (words, content = article_words,"
+        " content_rowid = number, tokenize = ascii, detail = none, columnsize = 0)"
+    )
+    op.execute(
+        "CREATE TRIGGER article_words_added AFTER INSERT ON article_words BEGIN"
+        " INSERT INTO article_words_fts (rowid, words) VALUES (new.number, new.words); END"
+    )
+    op.execute(
+        "CREATE TRIGGER article_words_removed AFTER DELETE ON article_words BEGIN"
+        " INSERT INTO article_words_fts (article_words_fts, rowid, words)"
+        " VALUES ('delete', old.number, old.words); END"
+    )
 
 
 def _refers_to_article(

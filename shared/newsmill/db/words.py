@@ -1,0 +1,68 @@
+"""Text as search sees it: distinct words, without case or accents.
+
+The folding is ours, so that both databases find the same articles. A word is only letters, digits
+and marks, so it means nothing in a query language.
+"""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Mapping
+from functools import lru_cache
+
+from newsmill.articles import Article
+
+FACETS = ("site", "source", "language", "payload_status")
+FIELDS = (*FACETS, "title", "description", "summary", "authors", "tags", "model_tags", "content")
+
+MAX_BYTES = 2**18  # of an article's words; PostgreSQL refuses a tsvector above 1 MB
+MAX_WORD = 40  # characters
+MAX_QUERY_WORDS = 32
+
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f\ufe00-\ufe0f\u00ad]")
+_STROKED = str.maketrans({"đ": "d", "ð": "d", "ø": "o", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"})
+_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+)")
+
+
+def of_article(article: Article) -> str:
+    """With spaces between them. What the limit cuts off is the end of the body."""
+    head = (article.title, article.description, article.summary)
+    parts = (*head, *article.authors, *article.tags, *article.model_tags, article.content)
+    text = " ".join(filter(None, parts))[: 4 * MAX_BYTES]
+    facets = _facet_words({name: getattr(article, name) for name in FACETS})
+    words = " ".join([*facets, *_words(text)]).encode()
+    return (words if len(words) <= MAX_BYTES else words[:MAX_BYTES].rpartition(b" ")[0]).decode()
+
+
+def of_query(query: str, facets: Mapping[str, str | None]) -> list[str]:
+    """The words that an article must all have."""
+    return [*_facet_words(facets), *_words(query)[:MAX_QUERY_WORDS]]
+
+
+def _facet_words(facets: Mapping[str, str | None]) -> list[str]:
+    """As words, so that one index serves every mix of filters, however long their values."""
+    pairs = (f"{name}={value}".encode(errors="replace") for name, value in facets.items() if value)
+    return [hashlib.blake2s(pair, digest_size=8).hexdigest() for pair in pairs]
+
+
+def _words(text: str) -> list[str]:
+    chunks = dict.fromkeys(text.split())
+    folded = [_remembered(chunk) if len(chunk) <= MAX_WORD else _fold(chunk) for chunk in chunks]
+    return list(dict.fromkeys(" ".join(folded).split()))
+
+
+def _fold(chunk: str) -> str:
+    if chunk.isascii() and chunk.isalnum():
+        return chunk[:MAX_WORD].lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", chunk).casefold()).translate(_STROKED)
+    spaced = "".join(c if c.isalnum() or unicodedata.category(c)[0] == "M" else " " for c in bare)
+    return " ".join(word[:MAX_WORD] for word in _UNSPACED.sub(_pairs, spaced).split())
+
+
+_remembered = lru_cache(maxsize=2**15)(_fold)  # most words of an article were in an earlier one
+
+
+def _pairs(match: re.Match[str]) -> str:
+    """A script without spaces is searched by its pairs of characters."""
+    run = match[0]
+    return f" {' '.join(run[i : i + 2] for i in range(max(1, len(run) - 1)))} "
