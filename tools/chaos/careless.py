@@ -4,23 +4,39 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
+from newsmill.log import Message
 from newsmill.runtime.runner import Runner
 from newsmill.runtime.triage import Outcome
+from newsmill.topics import FETCHED
 from newsmill_cli.main import main
 
-_GAP = 0.5  # seconds; so wide that a busy stage is nearly always in it
+_STALL = 60  # seconds
+_held: list[Message] = []
 
 
 async def commit_first(self: Runner, outcomes: Sequence[Outcome]) -> None:
+    """Commit, then write.
+
+    So that a kill cannot miss the gap between the two, a new fetcher's first output appears only
+    once later work has been committed, and that work then stays unwritten for a long time.
+    """
+    patiently, append = self._vitals.patiently, self._mill.log.append
     for outcome in outcomes:
         self._offsets.finish(outcome.record)
     self._room.set()
     if offsets := self._offsets.committable():
-        await self._vitals.patiently(partial(self._claim.commit, offsets))
+        await patiently(partial(self._claim.commit, offsets))
         self._offsets.committed(offsets)
-    await asyncio.sleep(_GAP)
     messages = [message for outcome in outcomes for message in outcome.messages]
-    await self._vitals.patiently(partial(self._mill.log.append, messages))
+    stalled = self._mill.settings.data_dir / "stalled"
+    if self._stage.name == "fetcher" and not stalled.exists():
+        if not all(any(m.topic == FETCHED for m in batch) for batch in (_held, messages)):
+            _held.extend(messages)
+            return
+        stalled.touch()
+        await patiently(partial(append, _held))
+        await asyncio.sleep(_STALL)
+    await patiently(partial(append, messages))
     self._vitals.outcomes.update(outcome.kind for outcome in outcomes)
 
 

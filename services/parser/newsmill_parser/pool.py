@@ -18,7 +18,7 @@ from newsmill_parser.worker import LENGTH, Found, Setup, Task, frame
 # Tasks sent to a process ahead of its answers, so that it never waits for the event loop.
 DEPTH = 8
 _START_SECONDS = 60
-_PATIENCE = 5  # times the CPU limit, for a process that hangs without using any
+_PATIENCE = 60  # seconds beyond the CPU limit, for a process that hangs without using any
 
 Order = tuple[Task, asyncio.Future[Found | Exception]]
 
@@ -67,7 +67,7 @@ class Pool:
             while not held or (len(held) < DEPTH and not self._orders.empty()):
                 held.append(order := await self._orders.get())
                 process.send(order[0])
-            _answer(held, await process.receive(_PATIENCE * self._setup.cpu_seconds))
+            _answer(held, await process.receive(_PATIENCE + self._setup.cpu_seconds))
 
     def _blame(self, status: int) -> Failure:
         if status == -signal.SIGPROF:
