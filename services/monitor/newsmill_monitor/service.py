@@ -1,0 +1,105 @@
+"""The monitor: `url.state` to `site.health`. One replica works, and any others stand by."""
+
+import asyncio
+import sys
+from contextlib import AsyncExitStack
+from datetime import timedelta
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from newsmill import topics
+from newsmill.clock import now
+from newsmill.errors import SettingsError
+from newsmill.health import SiteHealth
+from newsmill.log import Claim
+from newsmill.mill import Mill
+from newsmill.runtime.service import Service
+from newsmill.runtime.tasks import any_of
+from newsmill_monitor.gauges import gauges
+from newsmill_monitor.judgement import judge
+from newsmill_monitor.webhook import Webhook
+
+if TYPE_CHECKING:
+    from newsmill_monitor.table import SiteTable
+
+_ROUNDS = 60  # of judgement, in one window
+_SHORTEST_ROUND = 0.25  # seconds
+_ABANDONED = timedelta(days=30)  # an alert this old, on a site with no pages, is dropped
+
+
+class Monitor(Service):
+    def __init__(self, mill: Mill) -> None:
+        if not mill.settings.broker:
+            raise SettingsError("the monitor needs Kafka or Redpanda; set broker")
+        if "faust" not in sys.modules and not find_spec("faust"):  # imported, it has no spec
+            raise SettingsError("the monitor needs Faust: pip install 'newsmill[monitor]'")
+        super().__init__("monitor", mill)
+        self._webhook = Webhook(mill.settings.monitor_webhook)
+        self._sites: list[SiteHealth] = []
+        self.vitals.own_metrics = lambda: gauges(self._sites)
+
+    async def _serve(self, stop: asyncio.Event) -> None:
+        async with self._webhook.sending():
+            # That topic has one partition, and whoever holds it is the one that works.
+            await self._in_group(self.name, [topics.SITE_HEALTH], stop, partial(self._hold, stop))
+
+    async def _hold(self, stop: asyncio.Event, claim: Claim) -> None:
+        async def keep_claim() -> None:
+            while True:
+                await self.vitals.patiently(partial(claim.poll, (), 1))
+
+        async with asyncio.TaskGroup() as tasks:
+            running = [tasks.create_task(keep_claim())]
+            if claim.partitions:
+                running.append(tasks.create_task(self._watch()))
+            await any_of(stop, claim.revoked)
+            for task in running:
+                task.cancel()
+        self._sites = []
+
+    async def _watch(self) -> None:
+        pause = max(self._mill.settings.monitor_window / _ROUNDS, _SHORTEST_ROUND)
+        while True:
+            async with AsyncExitStack() as stack:
+                table = await self.vitals.patiently(partial(self._open, stack))
+                while await self.vitals.patiently(table.catch_up):
+                    await self.vitals.patiently(partial(self._judge_all, table))
+                    await asyncio.sleep(pause)
+
+    async def _open(self, stack: AsyncExitStack) -> "SiteTable":
+        from newsmill_monitor.table import SiteTable  # Faust is an extra
+
+        table = SiteTable(self._mill, self.vitals)
+        await stack.enter_async_context(table.running())
+        return table
+
+    async def _judge_all(self, table: "SiteTable") -> None:
+        mill, moment, window = self._mill, now(), self._mill.settings.monitor_window
+        windows = table.by_site()
+        known = {health.site: health for health in await mill.health.facts(SiteHealth)}
+        holds = {
+            mill.profiles.site_of(f"http://{host}/"): hold
+            for host, hold in (await mill.control.holds()).items()
+        }
+        sites, changed, gone = [], [], []
+        for site in sorted(windows.keys() | known.keys()):
+            earlier, its = known.get(site), windows.get(site, {})
+            health = judge(site, its, earlier, now=moment, window=window, hold=holds.get(site))
+            if not its and (not health.alert or moment - health.alert.since > _ABANDONED):
+                gone.append(health)
+                continue
+            sites.append(health)
+            if not earlier or health != earlier.model_copy(update={"at": moment}):
+                changed.append(health)
+            await asyncio.sleep(0)  # other stages may share this process
+        # First the log, then the webhook: after a restart, no alert is news a second time.
+        await self.vitals.patiently(partial(mill.health.publish, self.name, *changed))
+        self._sites = sites
+        for health in changed:
+            before = known[health.site].alert if health.site in known else None
+            if before and before != health.alert:
+                self._webhook.tell("cleared", before, health)
+            if health.alert and before != health.alert:
+                self._webhook.tell("raised", health.alert, health)
+        await mill.health.retract(*gone)

@@ -1,0 +1,200 @@
+"""The Faust app: one agent folds `url.state` into one table of tumbling windows by site."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import faust
+from faust.transport.drivers import aiokafka as driver
+from faust.types import Message, StreamT
+from mode import CrashingSupervisor
+
+from newsmill import topics
+from newsmill.errors import Permanent, SettingsError, Unavailable
+from newsmill.events import UrlState
+from newsmill.log import Partition, Record
+from newsmill.log.kafka.access import addresses, cause, client_options
+from newsmill.mill import Mill
+from newsmill.runtime.vitals import Vitals
+from newsmill.settings import Settings
+from newsmill_monitor.pages import Page, Sample, page_of, with_page
+
+logger = logging.getLogger(__name__)
+
+HISTORY = 672  # windows: a week of quarter hours
+
+_GROUP = "monitor.table"
+_CHANGELOG = topics.Topic(f"{_GROUP}-sites-changelog", compacted=True, single_partition=True)
+_CLOCK_SKEW = 60  # seconds that an event may lie in the future
+_LOOK_EVERY = 0.2  # seconds
+_STOP_SECONDS = 3
+
+
+class SiteTable:
+    """Keyed by site while its input is keyed by URL, so only one may run at a time."""
+
+    def __init__(self, mill: Mill, vitals: Vitals) -> None:
+        self._mill, self._vitals = mill, vitals
+        self._window, prefix = mill.settings.monitor_window, mill.settings.topic_prefix
+        self._positions: dict[Partition, int] = {}
+        self._app = app = _make_app(mill.settings)
+        raw: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw"}
+        app.agent(app.topic(prefix + topics.URL_STATE, allow_empty=True, **raw))(self._fold)
+        self._table = app.Table("sites", partitions=1)
+        # No `expires`: Faust forgets a window only in memory, and it is back after a restart.
+        self._table.tumbling(self._window)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        log = self._mill.log
+        await log.create_topics([_CHANGELOG])
+        self._positions = dict(await log.committed(_GROUP, [topics.URL_STATE]))
+        starting = asyncio.create_task(self._app.start())
+        try:
+            while not starting.done() and not self._app.crash_reason:
+                await asyncio.wait([starting], timeout=_LOOK_EVERY)
+            if error := self._app.crash_reason or starting.exception():
+                raise _stopped(error)
+            yield
+        finally:
+            stopping = asyncio.create_task(self._app.stop())
+            await asyncio.wait([stopping], timeout=_STOP_SECONDS)
+            for task in (starting, stopping):
+                task.cancel()
+
+    async def catch_up(self) -> bool:
+        """Wait until the table holds all that was written before. False if Faust has crashed."""
+        for partition, end in (await self._mill.log.end_offsets([topics.URL_STATE])).items():
+            while self._app.rebalancing or await self._is_behind(partition, end):
+                if self._app.crash_reason:
+                    break
+                await asyncio.sleep(_LOOK_EVERY)
+        if error := self._app.crash_reason:
+            logger.warning("starting again", extra={"reason": str(_stopped(error))})
+        return not error
+
+    def by_site(self) -> dict[str, dict[float, Sample]]:
+        """Each site's windows. Those that are too old are deleted on the way."""
+        sites, horizon = defaultdict[str, dict[float, Sample]](dict), self._horizon
+        for key in list(self._table.keys()):
+            site, (start, end) = key
+            if end < horizon:
+                del self._table[key]
+            else:
+                sites[site][start] = self._sample(key)
+        return sites
+
+    @property
+    def _horizon(self) -> float:
+        return time.time() - HISTORY * self._window
+
+    async def _is_behind(self, partition: Partition, end: int) -> bool:
+        # Offsets alone cannot tell: a transaction's marker takes one and is never delivered.
+        start = {partition: self._positions.get(partition, 0)}
+        async for batch in self._mill.log.read(start, {partition: end}):
+            if batch.records:
+                return True
+        return False
+
+    async def _fold(self, stream: StreamT[bytes]) -> None:
+        async for event in stream.events():
+            message = event.message
+            if message.value and message.timestamp > self._horizon:
+                with suppress(Permanent, ValueError):  # the jobloader reports garbage
+                    self._count(await self._decode(message))
+            self._positions[Partition(topics.URL_STATE, message.partition)] = message.offset + 1
+
+    async def _decode(self, message: Message) -> UrlState:
+        pairs = dict(message.headers or ()).items()
+        headers = {name: (value or b"").decode(errors="replace") for name, value in pairs}
+        partition = Partition(topics.URL_STATE, message.partition)
+        record = Record(partition, message.offset, 0, message.key, message.value, headers)
+        return await self._vitals.patiently(lambda: self._mill.bus.decode(record, UrlState))
+
+    def _count(self, state: UrlState) -> None:
+        page = page_of(state)
+        if not page or not self._horizon < page.at < time.time() + _CLOCK_SKEW:
+            return
+        profiles, job = self._mill.profiles, state.job
+        try:
+            site = profiles.site_of(job.url, job.site)
+        except SettingsError:  # the job names a profile that is gone
+            site = profiles.site_of(job.url)
+        assert self._table.window
+        key = site, self._table.window.current(page.at)
+        if site and (sample := with_page(self._sample(key), job.url, page)):
+            self._table[key] = sample
+
+    def _sample(self, key: object) -> Sample:
+        sample: dict[str, Any] = self._table.data.get(key) or {}
+        if isinstance(next(iter(sample.values()), None), list):  # as the changelog gave it
+            for mark, (at, replay, kind, chars, misses, live) in sample.items():
+                sample[mark] = Page(at, replay, kind, chars, tuple(misses), live)
+        return sample
+
+
+def _stopped(error: BaseException) -> Unavailable:
+    reason = cause(error) if isinstance(error, Exception) else "it was cancelled"
+    return Unavailable(f"the monitor's table stopped: {reason}")
+
+
+class _WholeTable(faust.Table[Any, Any]):
+    """All in one partition, whichever partition an event came from."""
+
+    def partition_for_key(self, key: Any) -> int:
+        return 0
+
+
+class _CommittedThread(driver.AIOKafkaConsumerThread):
+    """Faust reads committed records only if it also writes in transactions, which we need not."""
+
+    def _create_worker_consumer(self, transport: driver.Transport) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = "read_committed"
+        return consumer
+
+
+class _CommittedConsumer(driver.Consumer):
+    def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
+        return _CommittedThread(self, loop=self.loop, beacon=self.beacon)
+
+
+def _make_app(settings: Settings) -> faust.App:
+    for chatty in ("faust", "mode"):
+        logging.getLogger(chatty).setLevel(logging.CRITICAL)  # we report a crash, in one line
+    settings.data_dir.mkdir(parents=True, exist_ok=True)
+    app = faust.App(
+        settings.topic_prefix + _GROUP,
+        broker=[f"kafka://{address}" for address in addresses(settings.broker or "")],
+        broker_credentials=credentials(settings),
+        broker_client_id="newsmill",
+        broker_session_timeout=settings.group_timeout,
+        broker_heartbeat_interval=settings.group_timeout / 4,
+        broker_request_timeout=max(90, 2 * settings.group_timeout),
+        datadir=settings.data_dir / "monitor",
+        store="memory://",
+        table_standby_replicas=0,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+        Table=_WholeTable,
+        agent_supervisor=CrashingSupervisor,  # the usual one skips the event and carries on
+    )
+    app.transport.Consumer = _CommittedConsumer  # type: ignore[misc]
+    return app
+
+
+def credentials(settings: Settings) -> faust.SASLCredentials | faust.SSLCredentials | None:
+    options = client_options(settings)
+    if "sasl_mechanism" in options:
+        return faust.SASLCredentials(
+            username=options["sasl_plain_username"],
+            password=options["sasl_plain_password"],
+            mechanism=options["sasl_mechanism"],
+            ssl_context=options["ssl_context"],
+        )
+    return faust.SSLCredentials(options["ssl_context"]) if settings.broker_tls else None
