@@ -33,6 +33,7 @@ async def commit_first(self: Runner, outcomes: Sequence[Outcome]) -> None:
         if not all(any(m.topic == FETCHED for m in batch) for batch in (_held, messages)):
             _held.extend(messages)
             return
+        stalled.parent.mkdir(exist_ok=True)
         stalled.touch()
         await patiently(partial(append, _held))
         await asyncio.sleep(_STALL)
