@@ -1,0 +1,75 @@
+"""Turning a template into an answer."""
+
+from collections.abc import Callable, Coroutine
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from newsmill.errors import NewsmillError
+from newsmill_console.desk import Desk
+from newsmill_console.errors import status_of
+from newsmill_console.pages import formats
+from newsmill_console.pages.forms import Form
+
+_TITLES = {404: "Nothing is here", 503: "A part of the mill is down"}
+
+_templates = Environment(
+    loader=PackageLoader("newsmill_console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update({function.__name__: function for function in formats.FILTERS})
+_templates.tests["web_address"] = formats.web_address
+_templates.globals["query"] = formats.query
+
+
+class PageRoute(APIRoute):
+    """Shows a refusal or an outage as a page."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_or_explain(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except NewsmillError as error:
+                return problem(request, status_of(error), str(error))
+            except RequestValidationError as error:
+                first = error.errors()[0]
+                return problem(request, 400, f"{first['loc'][-1]}: {first['msg']}")
+
+        return handle_or_explain
+
+
+def desk_of(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+def page(request: Request, template: str, *forms: Form, **context: object) -> HTMLResponse:
+    """Of two forms with one name the later is shown. A refused one sets the status."""
+    status = max((form.status for form in forms), default=200)
+    return _render(request, template, status, forms={f.name: f for f in forms}, **context)
+
+
+def problem(request: Request, status: int, message: str) -> HTMLResponse:
+    title = _TITLES.get(status, HTTPStatus(status).phrase)
+    return _render(request, "problem.html", status, title=title, message=message)
+
+
+def see(path: str, **parameters: object) -> RedirectResponse:
+    return RedirectResponse(path + formats.query(**parameters), HTTPStatus.SEE_OTHER)
+
+
+def _render(request: Request, template: str, status: int, **context: object) -> HTMLResponse:
+    section = request.url.path.removeprefix("/").partition("/")[0]
+    html = _templates.get_template(template).render(context, section=section, status=status)
+    # Text from a page may hold half of a surrogate pair.
+    return HTMLResponse(html.encode(errors="replace"), status)

@@ -1,0 +1,54 @@
+"""Redriving dead letters, and replaying a stage."""
+
+from fastapi import APIRouter, Request, Response
+
+from newsmill import topics
+from newsmill_console.pages.forms import Form
+from newsmill_console.pages.rendering import PageRoute, desk_of, page, see
+from newsmill_console.views import LetterFilter, ReplayOrder
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.get("/dead-letters")
+async def dead_letters(
+    request: Request, cursor: str | None = None, redriven: int | None = None
+) -> Response:
+    desk, form = desk_of(request), Form("filter", request.query_params)
+    filters = form.filled("stage", "error_type", "site")
+    return page(
+        request,
+        "letters.html",
+        form,
+        causes=await desk.causes(),
+        letters=await desk.dead_letters(LetterFilter(**filters), cursor),
+        stages=topics.STAGES,
+        filters=filters,
+        cursor=cursor,
+        redriven=redriven,
+    )
+
+
+@router.post("/dead-letters")
+async def redrive(request: Request) -> Response:
+    form = await Form.posted("redrive", request)
+    which = LetterFilter(**form.filled(*LetterFilter.model_fields))
+    return see("/dead-letters", redriven=await desk_of(request).redrive(which))
+
+
+@router.get("/replay")
+async def replay_form(
+    request: Request, count: int | None = None, dry_run: bool = False
+) -> Response:
+    form = Form("replay", {"stage": ReplayOrder().stage, **request.query_params})
+    return page(request, "replay.html", form, stages=topics.INPUTS, count=count, dry_run=dry_run)
+
+
+@router.post("/replay")
+async def replay(request: Request) -> Response:
+    form = await Form.posted("replay", request)
+    given = form.filled(*ReplayOrder.model_fields)
+    with form.attempt():
+        count = await desk_of(request).replay(ReplayOrder.model_validate(given))
+        return see("/replay", count=count, **given)
+    return page(request, "replay.html", form, stages=topics.INPUTS, count=None)
