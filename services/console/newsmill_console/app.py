@@ -15,7 +15,7 @@ from newsmill_console.desk import Desk
 from newsmill_console.errors import status_of
 from newsmill_console.guard import Guard, is_loopback
 from newsmill_console.login import Lock
-from newsmill_console.plain import refusal
+from newsmill_console.refusals import refusal
 
 
 def make_app(desk: Desk) -> FastAPI:

@@ -125,7 +125,8 @@ class Desk:
     async def set_persist(self, name: str, persist: bool) -> int:
         """Turning it on also stores what the dry run found. Returns how many URLs that is."""
         await self._amend(name, persist=persist)
-        return await accept_source(self.mill, name) if persist else 0
+        waiting = persist and "normalized" in (await self.source(name)).counts
+        return await accept_source(self.mill, name) if waiting else 0
 
     async def set_prompt(self, name: str, prompt: str | None) -> None:
         await self._amend(name, prompt=(prompt or "").strip() or None)

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from newsmill_console.desk import MAX_UPLOAD_BYTES
 from newsmill_console.login import Lock
-from newsmill_console.plain import refusal, wants_page
+from newsmill_console.refusals import refusal, wants_page
 
 MAX_BODY_BYTES = 2**20  # of any request but an upload
 

@@ -3,18 +3,33 @@
 import hmac
 import re
 import time
+from html import escape
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import SecretStr
-
-from newsmill_console.plain import login_form
 
 COOKIE = "newsmill_console"
 COOKIE_SECONDS = 14 * 86_400
 
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_FORM = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Log in · newsmill</title>
+<link rel="stylesheet" href="/static/console.css">
+<link rel="icon" href="/static/icon.svg">
+<main class="login"><h1>Log in</h1>{alert}
+<form method="post" action="/login">
+<label for="token">Token</label>
+<input id="token" name="token" type="password" autocomplete="current-password" required autofocus>
+<input name="next" type="hidden" value="{next}">
+<button>Log in</button>
+</form></main>
+</html>
+"""
 
 
 class Lock:
@@ -35,14 +50,14 @@ class Lock:
 
         @router.get("/login")
         async def form(next: str = "/") -> Response:
-            return login_form(next)
+            return _form(next)
 
         @router.post("/login")
         async def log_in(
             request: Request, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
         ) -> Response:
             if not hmac.compare_digest(token.encode(errors="replace"), self._token):
-                return login_form(next, failed=True)
+                return _form(next, failed=True)
             response = RedirectResponse(next if _OWN_PATH.fullmatch(next) else "/", 303)
             response.set_cookie(
                 COOKIE,
@@ -59,3 +74,8 @@ class Lock:
     def _cookie(self, expiry: str) -> str:
         """It does not hold the token, and a new token ends it."""
         return f"{expiry}.{hmac.new(self._token, expiry.encode(), 'sha256').hexdigest()}"
+
+
+def _form(next: str, *, failed: bool = False) -> Response:
+    alert = '<p role="alert">That is not the token.</p>' if failed else ""
+    return HTMLResponse(_FORM.format(alert=alert, next=escape(next)), 401 if failed else 200)

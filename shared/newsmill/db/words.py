@@ -8,7 +8,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping
-from functools import lru_cache
+from itertools import chain
 
 from newsmill.articles import Article
 
@@ -20,6 +20,7 @@ MAX_WORD = 40  # characters
 MAX_QUERY_WORDS = 32
 
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f\ufe00-\ufe0f\u00ad]")
+_NOT_ALNUM = re.compile(r"[\W_]")
 _STROKED = str.maketrans({"đ": "d", "ð": "d", "ø": "o", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"})
 _UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+)")
 
@@ -46,20 +47,35 @@ def _facet_words(facets: Mapping[str, str | None]) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    chunks = dict.fromkeys(text.split())
-    folded = [_remembered(chunk) if len(chunk) <= MAX_WORD else _fold(chunk) for chunk in chunks]
-    return list(dict.fromkeys(" ".join(folded).split()))
+    return list(dict.fromkeys(chain.from_iterable(map(_folded.__getitem__, text.split()))))
 
 
-def _fold(chunk: str) -> str:
+class _Folded(dict[str, tuple[str, ...]]):
+    """Most of an article's words were in an earlier one, and a plain lookup is cheapest."""
+
+    def __missing__(self, chunk: str) -> tuple[str, ...]:
+        found = _fold(chunk)
+        if len(self) >= 2**16:
+            self.clear()
+        if len(chunk) <= MAX_WORD:
+            self[chunk] = found
+        return found
+
+
+_folded = _Folded()
+
+
+def _fold(chunk: str) -> tuple[str, ...]:
     if chunk.isascii() and chunk.isalnum():
-        return chunk[:MAX_WORD].lower()
+        return (chunk[:MAX_WORD].lower(),)
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", chunk).casefold()).translate(_STROKED)
-    spaced = "".join(c if c.isalnum() or unicodedata.category(c)[0] == "M" else " " for c in bare)
-    return " ".join(word[:MAX_WORD] for word in _UNSPACED.sub(_pairs, spaced).split())
+    spaced = _UNSPACED.sub(_pairs, _NOT_ALNUM.sub(_mark_or_space, bare))
+    return tuple([word[:MAX_WORD] for word in spaced.split()])
 
 
-_remembered = lru_cache(maxsize=2**15)(_fold)  # most words of an article were in an earlier one
+def _mark_or_space(match: re.Match[str]) -> str:
+    """In many scripts a vowel is a mark."""
+    return match[0] if unicodedata.category(match[0]).startswith("M") else " "
 
 
 def _pairs(match: re.Match[str]) -> str:

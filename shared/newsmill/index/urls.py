@@ -213,12 +213,10 @@ class UrlIndex(Index[UrlState]):
 
     def unfetched(self, host: str) -> int:
         """How many of a host's URLs are pending, or wait for the fetcher."""
-        ours = "priority IN ('live', 'bulk') AND host = ?1"
         query = (
-            f"SELECT (SELECT count(*) FROM urls INDEXED BY pending"
-            f" WHERE status = 'pending' AND {ours})"
-            f" + (SELECT count(*) FROM urls INDEXED BY queued"
-            f" WHERE status = 'queued' AND stage = ?2 AND {ours})"
+            "SELECT (SELECT total(n) FROM totals WHERE status = 'pending' AND host = ?1)"
+            " + (SELECT count(*) FROM urls INDEXED BY queued WHERE status = 'queued'"
+            " AND stage = ?2 AND priority IN ('live', 'bulk') AND host = ?1)"
         )
         return int(self._query(query, host, topics.JOBLOADER)[0][0])
 
