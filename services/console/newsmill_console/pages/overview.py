@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from newsmill_console.pages.forms import Form
-from newsmill_console.pages.rendering import PageRoute, desk_of, page
+from newsmill_console.pages.rendering import desk_of, page
 
-router = APIRouter(route_class=PageRoute)
+router = APIRouter()
 
 
 @router.get("/")

@@ -1,18 +1,12 @@
 """Turning a template into an answer."""
 
-from collections.abc import Callable, Coroutine
 from http import HTTPStatus
-from typing import Any
 
-from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
-from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from newsmill.errors import NewsmillError
 from newsmill_console.desk import Desk
-from newsmill_console.errors import status_of
 from newsmill_console.pages import formats
 from newsmill_console.pages.forms import Form
 
@@ -28,24 +22,6 @@ _templates = Environment(
 _templates.filters.update({function.__name__: function for function in formats.FILTERS})
 _templates.tests["web_address"] = formats.web_address
 _templates.globals["query"] = formats.query
-
-
-class PageRoute(APIRoute):
-    """Shows a refusal or an outage as a page."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_or_explain(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except NewsmillError as error:
-                return problem(request, status_of(error), str(error))
-            except RequestValidationError as error:
-                first = error.errors()[0]
-                return problem(request, 400, f"{first['loc'][-1]}: {first['msg']}")
-
-        return handle_or_explain
 
 
 def desk_of(request: Request) -> Desk:

@@ -4,10 +4,10 @@ from fastapi import APIRouter, Request, Response
 
 from newsmill import topics
 from newsmill_console.pages.forms import Form
-from newsmill_console.pages.rendering import PageRoute, desk_of, page, see
+from newsmill_console.pages.rendering import desk_of, page, see
 from newsmill_console.views import LetterFilter, ReplayOrder
 
-router = APIRouter(route_class=PageRoute)
+router = APIRouter()
 
 
 @router.get("/dead-letters")

@@ -11,10 +11,10 @@ from newsmill.events import Status
 from newsmill_console.desk import MAX_UPLOAD_BYTES, Desk
 from newsmill_console.pages.formats import query
 from newsmill_console.pages.forms import Form
-from newsmill_console.pages.rendering import PageRoute, desk_of, page, see
+from newsmill_console.pages.rendering import desk_of, page, see
 from newsmill_console.views import NewSource, SourceOptions
 
-router = APIRouter(route_class=PageRoute)
+router = APIRouter()
 
 
 class _Run(BaseModel):
