@@ -30,7 +30,7 @@ def test_faults_lose_nothing_double_nothing_and_make_no_dead_letter(campaign):
 
 
 async def test_the_checker_fails_when_offsets_are_committed_first(cluster, tmp_path):
-    kills = [Fault("fetcher", "kill", after=0.001, pause=0)]  # at its first output
+    kills = [Fault("parser", "kill", after=0.001, pause=0)]  # at its first output
     result = await run_campaign(
         tmp_path, cluster, 150, [kills], servers={}, replicas=1, program=CARELESS
     )

@@ -294,9 +294,7 @@ async def test_a_retired_article_leaves_only_its_ids(db):
 
 
 async def test_tags_of_another_origin_are_kept_apart(db):
-    await save(db, saved := article(tags=["old"]))
-    row = {"article_id": saved.id, "origin": "model", "position": 1, "tag": "guess"}
-    await db.transact(lambda connection: connection.execute(tables.tags.insert(), row))
+    await save(db, saved := article(tags=["old"], model_tags=["guess"]))
     await save(db, saved.model_copy(update={"tags": ["new"]}))
     assert (await load(db, saved.id)).tags == ["new"]
     assert sorted(await query(db, select(tables.tags.c.tag))) == [("guess",), ("new",)]

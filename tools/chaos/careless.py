@@ -7,7 +7,7 @@ from functools import partial
 from newsmill.log import Message
 from newsmill.runtime.runner import Runner
 from newsmill.runtime.triage import Outcome
-from newsmill.topics import FETCHED
+from newsmill.topics import PARSED
 from newsmill_cli.main import main
 
 _STALL = 60  # seconds
@@ -15,22 +15,22 @@ _held: list[Message] = []
 
 
 async def commit_first(self: Runner, outcomes: Sequence[Outcome]) -> None:
-    """Commit, then write.
+    """Commit all that was read, then write.
 
-    So that a kill cannot miss the gap between the two, a new fetcher's first output appears only
+    So that a kill cannot miss the gap between the two, a new parser's first output appears only
     once later work has been committed, and that work then stays unwritten for a long time.
     """
     patiently, append = self._vitals.patiently, self._mill.log.append
     for outcome in outcomes:
         self._offsets.finish(outcome.record)
     self._room.set()
-    if offsets := self._offsets.committable():
+    if offsets := dict(self._offsets._read_to):
         await patiently(partial(self._claim.commit, offsets))
         self._offsets.committed(offsets)
     messages = [message for outcome in outcomes for message in outcome.messages]
     stalled = self._mill.settings.data_dir / "stalled"
-    if self._stage.name == "fetcher" and not stalled.exists():
-        if not all(any(m.topic == FETCHED for m in batch) for batch in (_held, messages)):
+    if self._stage.name == "parser" and not stalled.exists():
+        if not all(any(m.topic == PARSED for m in batch) for batch in (_held, messages)):
             _held.extend(messages)
             return
         stalled.parent.mkdir(exist_ok=True)
