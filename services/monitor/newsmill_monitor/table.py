@@ -12,6 +12,7 @@ import faust
 from faust.transport.drivers import aiokafka as driver
 from faust.types import Message, StreamT
 from mode import CrashingSupervisor
+from mode.threads import WorkerThread
 
 from newsmill import topics
 from newsmill.errors import Permanent, SettingsError, Unavailable
@@ -27,11 +28,15 @@ logger = logging.getLogger(__name__)
 
 HISTORY = 672  # windows: a week of quarter hours
 
+_FAUST_LOGGER = logging.getLogger("faust")  # else a subclass logs under this module's name
 _GROUP = "monitor.table"
 _CHANGELOG = topics.Topic(f"{_GROUP}-sites-changelog", compacted=True, single_partition=True)
 _CLOCK_SKEW = 60  # seconds that an event may lie in the future
 _LOOK_EVERY = 0.2  # seconds
 _STOP_SECONDS = 3
+_STALL_SECONDS = 60
+
+_stopping: set[asyncio.Task[None]] = set()
 
 
 class SiteTable:
@@ -61,21 +66,28 @@ class SiteTable:
                 raise _stopped(error)
             yield
         finally:
-            stopping = asyncio.create_task(self._app.stop())
+            # In an outage it goes on behind our back: half stopped, it would keep its partitions.
+            _stopping.add(stopping := asyncio.create_task(self._app.stop()))
+            stopping.add_done_callback(_stopping.remove)
+            stopping.add_done_callback(lambda _: starting.cancel())
             await asyncio.wait([stopping], timeout=_STOP_SECONDS)
-            for task in (starting, stopping):
-                task.cancel()
 
     async def catch_up(self) -> bool:
-        """Wait until the table holds all that was written before. False if Faust has crashed."""
+        """Wait until the table holds all that was written before. False if Faust has failed."""
+        moved_at, reached = time.monotonic(), dict(self._positions)
         for partition, end in (await self._mill.log.end_offsets([topics.URL_STATE])).items():
             while self._app.rebalancing or await self._is_behind(partition, end):
-                if self._app.crash_reason:
-                    break
+                if reached != self._positions:
+                    moved_at, reached = time.monotonic(), dict(self._positions)
+                if self._app.crash_reason or time.monotonic() > moved_at + _STALL_SECONDS:
+                    return self._give_up()
                 await asyncio.sleep(_LOOK_EVERY)
-        if error := self._app.crash_reason:
-            logger.warning("starting again", extra={"reason": str(_stopped(error))})
-        return not error
+        return self._give_up() if self._app.crash_reason else True
+
+    def _give_up(self) -> bool:
+        error = self._app.crash_reason or TimeoutError()
+        logger.warning("starting again", extra={"reason": str(_stopped(error))})
+        return False
 
     def by_site(self) -> dict[str, dict[float, Sample]]:
         """Each site's windows. Those that are too old are deleted on the way."""
@@ -145,12 +157,25 @@ def _stopped(error: BaseException) -> Unavailable:
 class _WholeTable(faust.Table[Any, Any]):
     """All in one partition, whichever partition an event came from."""
 
+    logger = _FAUST_LOGGER
+
     def partition_for_key(self, key: Any) -> int:
         return 0
 
 
+class _Daemon(WorkerThread):
+    """Faust's own thread would keep the process from ending while the broker is silent."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 class _CommittedThread(driver.AIOKafkaConsumerThread):
     """Faust reads committed records only if it also writes in transactions, which we need not."""
+
+    Worker = _Daemon
+    logger = _FAUST_LOGGER
 
     def _create_worker_consumer(self, transport: driver.Transport) -> Any:
         consumer = super()._create_worker_consumer(transport)
@@ -159,6 +184,8 @@ class _CommittedThread(driver.AIOKafkaConsumerThread):
 
 
 class _CommittedConsumer(driver.Consumer):
+    logger = _FAUST_LOGGER
+
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
         return _CommittedThread(self, loop=self.loop, beacon=self.beacon)
 
