@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -47,7 +48,7 @@ def make_services(mill: Mill, names: Sequence[str]) -> list[Service]:
 
 def all_that_is_set_up(mill: Mill) -> list[str]:
     settings, names = mill.settings, [*mill.stages]
-    if settings.broker and find_spec("faust"):
+    if settings.broker and ("faust" in sys.modules or find_spec("faust")):
         names.append("monitor")
     # A port that nobody asked for is no reason not to ingest.
     if "console_port" in settings.model_fields_set or _is_free(settings.console_port):

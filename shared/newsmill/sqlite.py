@@ -16,10 +16,12 @@ def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
     with translated(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        if durable:  # these hold whole pages and articles; it takes effect on a new file only
+            db.execute("PRAGMA page_size = 16384")
         _use_wal(db)
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         db.execute("PRAGMA cache_size = -16384")
-        db.execute("PRAGMA wal_autocheckpoint = 8192")
+        db.execute(f"PRAGMA wal_autocheckpoint = {2048 if durable else 8192}")  # 32 MiB
         db.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
         return db
 

@@ -8,7 +8,6 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping
-from itertools import chain
 
 from newsmill.articles import Article
 
@@ -20,8 +19,11 @@ MAX_WORD = 40  # characters
 MAX_QUERY_WORDS = 32
 
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f\ufe00-\ufe0f\u00ad]")
-_NOT_ALNUM = re.compile(r"[\W_]")
-_STROKED = str.maketrans({"đ": "d", "ð": "d", "ø": "o", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"})
+# In many scripts a vowel is a mark, and so a part of its word.
+_MARKS = "".join(c for c in map(chr, range(0x0300, 0x3100)) if unicodedata.category(c)[0] == "M")
+_FOREIGN_PUNCTUATION = re.compile(f"[^\\x00-\\x7f{_MARKS}\\w]")
+_ASCII_FOLD = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256)).lower()
+_STROKED = {"đ": "d", "ð": "d", "ø": "o", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"}
 _UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+)")
 
 
@@ -47,35 +49,17 @@ def _facet_words(facets: Mapping[str, str | None]) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    return list(dict.fromkeys(chain.from_iterable(map(_folded.__getitem__, text.split()))))
-
-
-class _Folded(dict[str, tuple[str, ...]]):
-    """Most of an article's words were in an earlier one, and a plain lookup is cheapest."""
-
-    def __missing__(self, chunk: str) -> tuple[str, ...]:
-        found = _fold(chunk)
-        if len(self) >= 2**16:
-            self.clear()
-        if len(chunk) <= MAX_WORD:
-            self[chunk] = found
-        return found
-
-
-_folded = _Folded()
-
-
-def _fold(chunk: str) -> tuple[str, ...]:
-    if chunk.isascii() and chunk.isalnum():
-        return (chunk[:MAX_WORD].lower(),)
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", chunk).casefold()).translate(_STROKED)
-    spaced = _UNSPACED.sub(_pairs, _NOT_ALNUM.sub(_mark_or_space, bare))
-    return tuple([word[:MAX_WORD] for word in spaced.split()])
-
-
-def _mark_or_space(match: re.Match[str]) -> str:
-    """In many scripts a vowel is a mark."""
-    return match[0] if unicodedata.category(match[0]).startswith("M") else " "
+    """Every step is one call over the whole text: this runs for each article that is stored."""
+    text = " ".join(dict.fromkeys(text.split()))
+    if not text.isascii():
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+        for stroked, plain in _STROKED.items():
+            text = text.replace(stroked, plain)
+        text = _UNSPACED.sub(_pairs, _FOREIGN_PUNCTUATION.sub(" ", text))
+    found = text.encode(errors="replace").translate(_ASCII_FOLD).decode().split()
+    if max(map(len, found), default=0) > MAX_WORD:
+        found = [word[:MAX_WORD] for word in found]
+    return list(dict.fromkeys(found))
 
 
 def _pairs(match: re.Match[str]) -> str:

@@ -27,7 +27,8 @@ _WINDOW_BYTES = 24 * 2**20
 _WINDOW_RECORDS = 512
 _POLL_RECORDS = 256
 
-_LINGER = 0.05  # seconds in which outcomes gather, to share one write
+_LINGER = 0.04  # seconds in which outcomes gather, to share one write
+_BUSY_LINGER = 0.25  # with a backlog, where larger batches for later stages beat promptness
 _LAST_CHECKPOINT = 5.0  # seconds
 
 # Written before the events that let the next stage report on the same URL.
@@ -138,7 +139,7 @@ class Runner:
         last = False
         while not last:
             await self._dirty.wait()
-            await asyncio.sleep(_LINGER)
+            await asyncio.sleep(_LINGER if self._ready.empty() else _BUSY_LINGER)
             self._dirty.clear()
             last, outcomes, self._outbox = self._closing, self._outbox, []
             await self._checkpoint(outcomes)

@@ -131,6 +131,9 @@ def _create_words() -> None:
         "CREATE VIRTUAL TABLE article_words_fts USING fts5 (words, content = article_words,"
         " content_rowid = number, tokenize = ascii, detail = none, columnsize = 0)"
     )
+    # Each batch writes a segment. Merging sixteen at a time, not four, halves the rewriting.
+    op.execute("INSERT INTO article_words_fts (article_words_fts, rank) VALUES ('automerge', 16)")
+    op.execute("INSERT INTO article_words_fts (article_words_fts, rank) VALUES ('crisismerge', 32)")
     op.execute(
         "CREATE TRIGGER article_words_added AFTER INSERT ON article_words BEGIN"
         " INSERT INTO article_words_fts (rowid, words) VALUES (new.number, new.words); END"
