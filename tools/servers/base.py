@@ -1,5 +1,6 @@
 """What the local servers have in common."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -7,7 +8,8 @@ import subprocess
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -79,6 +81,15 @@ class Server(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def installing(name: str) -> Iterator[None]:
+    """Tests run side by side, and one install is enough."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def run(command: Sequence[object], **options: Any) -> None:

@@ -1,6 +1,5 @@
 """A Chromium for the tests: from PATH, else Playwright's download, else Debian's package."""
 
-import fcntl
 import os
 import shutil
 import subprocess
@@ -8,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from newsmill.browser.chromium import on_path
-from tools.servers.base import CACHE, Unavailable, run
+from tools.servers.base import Unavailable, installing, run
 
 _WHERE = """
 from playwright.sync_api import sync_playwright
@@ -21,9 +20,7 @@ def find_chromium() -> str:
     """The path of the program."""
     if found := on_path():
         return found
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "chromium.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run side by side, and one install is enough
+    with installing("chromium"):
         if found := on_path() or _from_playwright() or _from_debian():
             return found
     raise Unavailable("no Chromium: install chromium, or run `playwright install chromium`")

@@ -3,9 +3,10 @@
 import shutil
 from pathlib import Path
 
-from tools.servers.base import CACHE, Unavailable, run
+from tools.servers.base import CACHE, Unavailable, installing, run
 
 
+@installing("conda")
 def program(name: str, package: str) -> Path:
     if found := shutil.which(name):
         return Path(found)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tools.servers.base import CACHE, Server, Unavailable, run
+from tools.servers.base import CACHE, Server, Unavailable, installing, run
 from tools.servers.processes import HOST, Child, free_port
 
 VERSION = "4.1.1"
@@ -84,19 +84,18 @@ class Kafka(Server):
         return False
 
 
+@installing("kafka")
 def _jars() -> Path:
     jars = CACHE / f"kafka-{VERSION}"
     if jars.is_dir():
         return jars
     if not shutil.which("mvn"):
         raise Unavailable("no broker: install Maven, which fetches Kafka, or set TEST_BROKER")
-    CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         Path(scratch, "pom.xml").write_text(POM)
         try:
             run(["mvn", "-q", "dependency:copy-dependencies", "-DoutputDirectory=j"], cwd=scratch)
         except RuntimeError as error:
             raise Unavailable(f"no broker: Maven could not fetch Kafka {VERSION}") from error
-        if not jars.is_dir():  # another run may have been quicker
-            Path(scratch, "j").rename(jars)
+        Path(scratch, "j").rename(jars)
     return jars

@@ -131,7 +131,7 @@ def _create_words() -> None:
         "CREATE VIRTUAL TABLE article_words_fts USING fts5 (words, content = article_words,"
         " content_rowid = number, tokenize = ascii, detail = none, columnsize = 0)"
     )
-    # Each batch writes a segment. Merging sixteen at a time, not four, halves the rewriting.
+    # Each batch writes a segment. Merging sixteen at a time, not four, means less rewriting.
     op.execute("INSERT INTO article_words_fts (article_words_fts, rank) VALUES ('automerge', 16)")
     op.execute("INSERT INTO article_words_fts (article_words_fts, rank) VALUES ('crisismerge', 32)")
     op.execute(
