@@ -42,7 +42,8 @@ class Connections:
             async with asyncio.timeout(timeout):
                 connection = await self._connect(address)
                 return await connection.send(request)
-        except (OSError, KafkaError, ValueError) as error:  # the last from a SCRAM exchange
+        # A SCRAM exchange raises ValueError, and uvloop RuntimeError for a connection just lost.
+        except (OSError, KafkaError, ValueError, RuntimeError) as error:
             if connection:
                 connection.close()
             raise Unreachable(address, error) from error

@@ -18,8 +18,9 @@ _RECORD_BYTES = 2**30  # aiokafka measures before compression, so leave the limi
 _TRANSACTION_TIMEOUT = 10  # seconds for which a dead writer may hold readers back
 _PARTING = 0.5  # seconds
 
-# A producer that has failed in the background meets its next call with an assertion.
-_FAILURES = (KafkaError, OSError, AssertionError)
+# A producer that has failed in the background meets its next call with an assertion, and uvloop
+# meets a write to a connection just lost with RuntimeError.
+_FAILURES = (KafkaError, OSError, AssertionError, RuntimeError)
 
 
 class Writer:
