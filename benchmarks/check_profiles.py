@@ -1,20 +1,16 @@
 """Check the built-in site profiles against labelled pages.
 
-    python benchmarks/check_profiles.py CORPUS
+    python -m benchmarks.check_profiles CORPUS
 
 CORPUS holds `vietnamese/truth.jsonl` and the gzipped pages that its rows name. Exits 1 on any
 difference, on a page that no profile reads or that its profile misses, or if there is no row.
 """
 
-import argparse
-import gzip
-import json
 import sys
-from pathlib import Path
 from typing import Any
 
+from benchmarks.labelled import extracted_rows
 from newsmill.articles import Extracted
-from newsmill_parser import extract
 
 
 def differences(row: dict[str, Any], article: Extracted) -> list[str]:
@@ -41,21 +37,9 @@ def differences(row: dict[str, Any], article: Extracted) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path, metavar="CORPUS")
-    folder = parser.parse_args().corpus / "vietnamese"
-    try:
-        lines = (folder / "truth.jsonl").read_bytes().splitlines()
-    except OSError as error:
-        print(f"no row was checked: {error}", file=sys.stderr)
-        return 1
-
-    rows = [json.loads(line) for line in lines if line]
+    rows = extracted_rows("vietnamese", __doc__)
     matching = 0
-    for row in rows:
-        article = extract(gzip.decompress((folder / row["file"]).read_bytes()), row["url"])
+    for row, article in rows:
         wrong = differences(row, article)
         matching += not wrong
         print(

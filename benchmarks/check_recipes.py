@@ -7,15 +7,11 @@ per-site scrapers, so spacing, headings among the steps and the alternative text
 compared. Exits 1 on any other difference, or if no row was checked.
 """
 
-import argparse
-import gzip
-import json
 import re
 import sys
-from pathlib import Path
 from typing import Any
 
-from newsmill_parser import extract
+from benchmarks.labelled import extracted_rows
 from newsmill_parser.quantities import NUTRIENTS
 
 Record = dict[str, Any]
@@ -72,21 +68,9 @@ def differences(row: Record, recipe: Record) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path, metavar="CORPUS")
-    folder = parser.parse_args().corpus / "recipes"
-    try:
-        lines = (folder / "truth.jsonl").read_bytes().splitlines()
-    except OSError as error:
-        print(f"no row was checked: {error}", file=sys.stderr)
-        return 1
-
-    rows = [json.loads(line) for line in lines if line]
+    rows = extracted_rows("recipes", __doc__)
     matching = 0
-    for row in rows:
-        article = extract(gzip.decompress((folder / row["file"]).read_bytes()), row["url"])
+    for row, article in rows:
         wrong = differences(row, article.extra or {})
         matching += not wrong
         print(f"{'DIFFERS' if wrong else 'ok':8}{row['id']} ({row['markup']})", *wrong, sep="\n")

@@ -57,8 +57,8 @@ def document() -> dict[str, Any]:
                 "action": "receive",
                 "channel": {"$ref": f"#/channels/{name}"},
             }
-            for stage, inputs in topics.INPUTS.items()
-            for name in (*inputs, *topics.retry_topics(stage))
+            for stage in topics.INPUTS
+            for name in topics.read_by(stage)
         },
         "components": {
             "messages": {kind.__name__: _message(kind) for kind in all_kinds()},

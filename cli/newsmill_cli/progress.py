@@ -60,8 +60,7 @@ async def _draw(mill: Mill, services: Sequence[Service]) -> NoReturn:
 async def _waiting(mill: Mill, stage: str) -> int:
     if stage == topics.JOBLOADER:
         return mill.urls.count("pending")
-    names = [*topics.INPUTS[stage], *topics.retry_topics(stage)]
-    return (await span(mill.log, stage, names)).size
+    return (await span(mill.log, stage, topics.read_by(stage))).size
 
 
 def _row(service: Service, waiting: int) -> list[object]:

@@ -49,6 +49,10 @@ def retry_topics(stage: str) -> list[str]:
     return [f"{stage}.retry.{tier}" for tier in _RETRY_TIERS]
 
 
+def read_by(stage: str) -> list[str]:
+    return [*INPUTS[stage], *retry_topics(stage)]
+
+
 def retry_topic(stage: str, delay: float) -> str:
     tier = next(tier for tier, longest in _RETRY_TIERS.items() if delay <= longest)
     return f"{stage}.retry.{tier}"

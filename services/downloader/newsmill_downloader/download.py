@@ -14,6 +14,7 @@ from newsmill.http import Client
 from newsmill.settings import Settings
 from newsmill.share import Share
 from newsmill.storage import Digest, Storage, disk_errors
+from newsmill.storage.base import digest_of
 from newsmill_downloader.body import Chunks, brisk, peek, write_at
 from newsmill_downloader.hls.playlist import read_playlist
 from newsmill_downloader.hls.source import Source
@@ -60,7 +61,7 @@ class Downloads:
         source = Source(self._client, headers, self._settings)
         async with self._streams.as_mp4((article_url, slot.source_url), playlist, source) as mp4:
             with disk_errors():
-                digest = await asyncio.to_thread(_digest, mp4)
+                digest = await asyncio.to_thread(digest_of, mp4)
             yield Download(mp4, ".mp4", digest)
 
 
@@ -71,8 +72,3 @@ async def _receive(body: Chunks, scratch: Path) -> Digest:
         sha256.update(chunk)
         size += len(chunk)
     return Digest(sha256.hexdigest(), size)
-
-
-def _digest(path: Path) -> Digest:
-    with path.open("rb") as file:
-        return Digest(hashlib.file_digest(file, "sha256").hexdigest(), file.tell())

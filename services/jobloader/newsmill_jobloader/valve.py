@@ -14,14 +14,13 @@ from itertools import chain, islice, takewhile
 from newsmill import topics
 from newsmill.events import Job, Priority
 from newsmill.mill import Mill
-from newsmill.runtime.backlog import span
+from newsmill.runtime.backlog import unstored
 from newsmill.sources.model import Released
 from newsmill.sources.permits import Permits
 
 _SECONDS_AHEAD = 4
 _FEWEST = 4  # URLs that a host may have in `jobs`, however many hosts share the window
 _RATES_KEPT = 10_000
-_UNSTORED = ("parser", "resolver", "persister")
 
 
 class Valve:
@@ -102,7 +101,5 @@ class Valve:
 
 async def backed_up(mill: Mill) -> bool:
     """Whether so many pages wait for later stages that more would delay breaking news."""
-    if not (lead := mill.settings.bulk_lead):
-        return False
-    spans = [await span(mill.log, stage, topics.INPUTS[stage][:1]) for stage in _UNSTORED]
-    return sum(each.size for each in spans) >= lead
+    lead = mill.settings.bulk_lead
+    return bool(lead) and await unstored(mill.log, after="fetcher") >= lead

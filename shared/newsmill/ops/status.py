@@ -77,9 +77,7 @@ async def oldest_waiting(log: Log, spans: Sequence[Span]) -> float | None:
 
 async def settled(mill: Mill, stages: Sequence[str] = topics.CORE) -> bool:
     """Whether nothing is left to read, release, handle, retry or replay."""
-    reads = {
-        s: [*inputs, *topics.retry_topics(s)] for s, inputs in topics.INPUTS.items() if s in stages
-    }
+    reads = {stage: topics.read_by(stage) for stage in topics.INPUTS if stage in stages}
     names = [
         topics.URL_STATE,
         topics.SOURCES,

@@ -24,6 +24,13 @@ async def span(log: Log, group: str, names: Sequence[str]) -> Span:
     return Span(await log.committed(group, names), await log.end_offsets(names))
 
 
+async def unstored(log: Log, after: str) -> int:
+    """How many pages that a stage has passed on are still on their way to the database."""
+    flow = list(topics.INPUTS)
+    later = flow[flow.index(after) + 1 : flow.index("persister") + 1]
+    return sum([(await span(log, stage, topics.INPUTS[stage][:1])).size for stage in later])
+
+
 async def replay_lag(log: Log, replay: Replay) -> int:
     committed = await log.committed(replay.group, topics.INPUTS[replay.stage])
     return Span(committed, replay.end_offsets).size

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from newsmill import topics
 from newsmill.clock import micros
 from newsmill.control import Replay
 from newsmill.errors import Permanent
@@ -10,7 +9,7 @@ from newsmill.events import job_of
 from newsmill.log import Batch, Claim, Offsets, Record
 from newsmill.mill import Mill
 from newsmill.runtime import envelope
-from newsmill.runtime.backlog import span
+from newsmill.runtime.backlog import unstored
 
 # A replay pauses while this many records wait between it and the database, so that breaking
 # news never queues behind more.
@@ -39,13 +38,12 @@ class ReplayClaim(Claim):
         self.revoked = claim.revoked
         self._claim, self._replay, self._mill = claim, replay, mill
         self._polled: list[Batch] = []
-        flow = list(topics.INPUTS)
-        self._downstream = flow[flow.index(replay.stage) + 1 : flow.index("persister") + 1]
 
     async def poll(self, topics: Collection[str], limit: int) -> list[Batch]:
         # Selecting may fail or be cancelled, so what was polled is kept until passed on.
         if not self._polled:
-            wanted = topics if await self._lead() < MAX_LEAD else ()
+            lead = await unstored(self._mill.log, after=self._replay.stage)
+            wanted = topics if lead < MAX_LEAD else ()
             self._polled = await self._claim.poll(wanted, limit)
         selected = [await self._select(batch) for batch in self._polled]
         self._polled = []
@@ -53,10 +51,6 @@ class ReplayClaim(Claim):
 
     async def commit(self, offsets: Offsets) -> None:
         await self._claim.commit(offsets)
-
-    async def _lead(self) -> int:
-        log = self._mill.log
-        return sum([(await span(log, s, topics.INPUTS[s][:1])).size for s in self._downstream])
 
     async def _select(self, batch: Batch) -> Batch:
         end = self._replay.end_offsets.get(batch.partition, 0)

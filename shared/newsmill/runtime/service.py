@@ -91,7 +91,7 @@ class StageService(Service):
         return asyncio.Semaphore(self._stage.concurrency)
 
     async def _serve(self, stop: asyncio.Event) -> None:
-        names = [*topics.INPUTS[self.name], *topics.retry_topics(self.name)]
+        names = topics.read_by(self.name)
         try:
             await unless(stop, self.vitals.patiently(self._stage.start))
             async with asyncio.TaskGroup() as tasks:

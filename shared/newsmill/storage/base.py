@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import hashlib
 import os
 import re
 from abc import ABC, abstractmethod
@@ -20,6 +21,11 @@ _UNFIT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 class Digest(NamedTuple):
     sha256: str
     bytes: int
+
+
+def digest_of(path: Path) -> Digest:
+    with path.open("rb") as file:
+        return Digest(hashlib.file_digest(file, "sha256").hexdigest(), file.tell())
 
 
 class Locked(Deferred):

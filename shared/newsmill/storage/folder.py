@@ -6,7 +6,6 @@ call, and a rename that landed late could undo a newer one.
 
 import asyncio
 import fcntl
-import hashlib
 import os
 import shutil
 import time
@@ -15,7 +14,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from newsmill.storage.base import Digest, Locked, Storage, checked, disk_errors
+from newsmill.storage.base import Digest, Locked, Storage, checked, digest_of, disk_errors
 
 LOCK_WAIT = 1.0  # seconds
 
@@ -41,7 +40,7 @@ class FolderStorage(Storage):
 
     async def digest(self, path: str) -> Digest | None:
         with disk_errors(), self._maybe_absent():
-            return await asyncio.to_thread(_digest, self._file(path))
+            return await asyncio.to_thread(digest_of, self._file(path))
         return None
 
     async def copy(self, source: str, target: str) -> None:
@@ -114,11 +113,6 @@ def _try_lock(file: Path) -> int | None:
                 opened.pop_all()
                 return descriptor
     return None
-
-
-def _digest(path: Path) -> Digest:
-    with path.open("rb") as file:
-        return Digest(hashlib.file_digest(file, "sha256").hexdigest(), file.tell())
 
 
 def _sync(*paths: Path) -> None:
