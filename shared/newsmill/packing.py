@@ -26,6 +26,12 @@ _ZLIB_METHOD = 8
 _DAMAGE: tuple[Any, ...] = (igzip_lib.IsalError, brotli.error, zstd.ZstdError)
 
 
+def packing_of(content_encoding: str) -> str:
+    """Like browsers, takes no notice of labels such as `none` and `utf-8`."""
+    labels = content_encoding.lower().replace("x-gzip", "gzip").split(",")
+    return ", ".join(label for label in map(str.strip, labels) if label in PACKINGS) or PLAIN
+
+
 def pack(body: bytes) -> bytes:
     """Gzip, for speed before size."""
     return igzip_lib.compress(body, level=1, flag=igzip_lib.COMP_GZIP)

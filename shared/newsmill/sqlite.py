@@ -20,10 +20,24 @@ def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
             db.execute("PRAGMA page_size = 16384")
         _use_wal(db)
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        db.execute("PRAGMA secure_delete = ON")  # so that what is erased leaves the file
         db.execute("PRAGMA cache_size = -16384")
         db.execute(f"PRAGMA wal_autocheckpoint = {2048 if durable else 8192}")  # 32 MiB
         db.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
         return db
+
+
+@contextmanager
+def scratch(schema: str) -> Iterator[sqlite3.Connection]:
+    """Tables in a nameless temporary file, so that memory stays flat. One thread at a time."""
+    db = sqlite3.connect("", check_same_thread=False)
+    try:
+        db.executescript(f"PRAGMA journal_mode = OFF; {schema}")
+        yield db
+    except sqlite3.OperationalError as error:
+        raise Unavailable(f"cannot use a temporary file: {error}") from error
+    finally:
+        db.close()
 
 
 @contextmanager

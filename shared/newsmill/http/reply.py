@@ -8,7 +8,7 @@ import httpx
 from isal.isal_zlib import crc32
 
 from newsmill.errors import Transient
-from newsmill.packing import PACKINGS, PLAIN, Unpacker
+from newsmill.packing import Unpacker, packing_of
 from newsmill.urls import host_of
 
 NOT_MODIFIED = 304
@@ -29,7 +29,7 @@ class Reply:
         self.url = url  # after redirects, normalised
         self.status = response.status_code
         self.headers = response.headers
-        self.packing = _packing(response.headers)
+        self.packing = packing_of(response.headers.get("content-encoding", ""))
         self._response = response
 
     def raw(self) -> AsyncIterator[bytes]:
@@ -66,9 +66,3 @@ class Reply:
         if unpacker.cut_off:
             message = f"the {self.packing} body from {host_of(self.url)} was cut off"
             raise Transient("truncated", message)
-
-
-def _packing(headers: httpx.Headers) -> str:
-    """Like browsers, takes no notice of labels such as `none` and `utf-8`."""
-    labels = headers.get("content-encoding", "").lower().replace("x-gzip", "gzip").split(",")
-    return ", ".join(label for label in map(str.strip, labels) if label in PACKINGS) or PLAIN

@@ -1,0 +1,32 @@
+"""Our own fields in a WARC record's header. Other programs pass over them."""
+
+import json
+
+from pydantic import ValidationError
+
+from newsmill.errors import Permanent
+from newsmill.events import Job
+from newsmill.urls import normalise_url
+
+REQUESTED = "Newsmill-Requested-URI"  # if redirects led from it to the record's target
+JOB = "Newsmill-Job"
+
+# What of a job bears on its article.
+_KEPT = {"sitemap_url", "lastmod", "source", "site", "teaser", "media", "dry_run"}
+
+
+def fields_of(job: Job, target: str) -> dict[str, str]:
+    fields = {REQUESTED: job.url} if job.url != target else {}
+    if kept := job.model_dump(mode="json", include=_KEPT, exclude_defaults=True):
+        fields[JOB] = json.dumps(kept, separators=(",", ":"))  # ASCII, on one line
+    return fields
+
+
+def job_from(url: str, field: str | None) -> Job:
+    """Raises `Permanent` if the URL or the field is not one that we could have written."""
+    url = normalise_url(url)
+    try:
+        told = Job.model_validate_json(json.dumps(json.loads(field or "{}") | {"url": url}))
+    except (ValidationError, ValueError, TypeError, RecursionError):
+        raise Permanent("malformed", f"its {JOB} field is not a job") from None
+    return Job(url=url, **{name: getattr(told, name) for name in _KEPT})
