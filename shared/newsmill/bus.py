@@ -16,6 +16,7 @@ from newsmill.storage import Storage
 M = TypeVar("M", bound=BaseModel)
 
 REFERENCE = "newsmill-ref"
+REFERENCES = "events"  # the folder in file storage
 
 
 class Bus:
@@ -39,7 +40,7 @@ class Bus:
             "content-type": "application/json",
         }
         if len(value) > self._max_event_bytes:
-            headers[REFERENCE] = path = f"events/{hashlib.sha256(value).hexdigest()}.json"
+            headers[REFERENCE] = path = f"{REFERENCES}/{hashlib.sha256(value).hexdigest()}.json"
             await self._storage.write(path, value)
             value = to_json({"$ref": path})
         return Message(event.topic, event.key.encode(), value, headers)

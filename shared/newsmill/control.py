@@ -114,12 +114,33 @@ class Hold(ControlFact):
         return f"{self.host} asks for a pause until {self.until:%F %T} UTC: {self.reason}"
 
 
+class Erasure(ControlFact):
+    """The block that a takedown leaves."""
+
+    name: str = Field(description="A normalised URL, a profile's name or a host.")
+    subject: str = Field(description="What was erased: `name`, or what that led to.")
+    reason: str
+    at: AwareDatetime = Field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        return f"erasure/{self.name}"
+
+    @property
+    def whole_site(self) -> bool:
+        return "/" not in self.name
+
+    def __str__(self) -> str:
+        return f"erased on {self.at:%F}: {self.reason}"
+
+
 FACTS: dict[str, type[Fact]] = {
     "installation": Installation,
     "replay": Replay,
     "blockage": Blockage,
     "rotation": Rotation,
     "hold": Hold,
+    "erasure": Erasure,
 }
 
 

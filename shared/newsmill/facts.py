@@ -28,7 +28,7 @@ F = TypeVar("F", bound=Fact)
 class Facts:
     def __init__(self, bus: Bus, topic: str, kinds: Mapping[str, type[Fact]]) -> None:
         self._bus, self._topic, self._kinds = bus, topic, kinds
-        self._facts: dict[str, Fact] = {}
+        self._facts: dict[type[Fact], dict[str, Fact]] = {kind: {} for kind in kinds.values()}
         self._positions: dict[Partition, int] = {}
         self._reading = asyncio.Lock()
         self._read_at = float("-inf")
@@ -52,10 +52,13 @@ class Facts:
 
     def known(self, kind: type[F]) -> list[F]:
         """As of the last `sync`, like `get`."""
-        return [fact for fact in self._facts.values() if isinstance(fact, kind)]
+        return [fact for fact in self._facts[kind].values() if isinstance(fact, kind)]
+
+    def count(self, kind: type[Fact]) -> int:
+        return len(self._facts[kind])
 
     def get(self, kind: type[F], key: str) -> F | None:
-        return fact if isinstance(fact := self._facts.get(key), kind) else None
+        return fact if isinstance(fact := self._facts[kind].get(key), kind) else None
 
     async def publish(self, source: str, *facts: Fact) -> None:
         await self._bus.publish(source, facts)
@@ -66,12 +69,15 @@ class Facts:
     async def _learn(self, record: Record) -> None:
         key = (record.key or b"").decode(errors="replace")
         kind = self._kinds.get(key.partition("/")[0])
+        if not kind:  # it is someone else's, or was written by a newer release
+            return
+        held = self._facts[kind]
         if record.value is None:
-            self._facts.pop(key, None)
-        elif kind:  # any other is someone else's, or was written by a newer release
-            try:
-                fact = await self._bus.decode(record, kind)
-                if key not in self._facts or fact.replaces(self._facts[key]):
-                    self._facts[key] = fact
-            except Permanent as error:
-                logger.warning("ignoring %s: %s", record.address, error)
+            held.pop(key, None)
+            return
+        try:
+            fact = await self._bus.decode(record, kind)
+            if key not in held or fact.replaces(held[key]):
+                held[key] = fact
+        except Permanent as error:
+            logger.warning("ignoring %s: %s", record.address, error)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from newsmill import topics
 from newsmill.bus import Bus
 from newsmill.control import Control, Installation
+from newsmill.erasures import Erasures
 from newsmill.errors import Unavailable
 from newsmill.facts import Facts
 from newsmill.health import HEALTH_FACTS
@@ -22,7 +23,6 @@ from newsmill.profiles import Profiles
 from newsmill.settings import Settings
 from newsmill.sources.registry import Sources
 from newsmill.storage import open_storage
-from newsmill.urls import host_of, site_of
 
 if TYPE_CHECKING:
     from newsmill.db import Database
@@ -40,6 +40,7 @@ class Mill:
         self.storage = open_storage(settings)
         self.bus = Bus(log, self.storage, settings.max_event_bytes)
         self.control = Control(self.bus)
+        self.erasures = Erasures(self.control, self.profiles)
         self.sources = Sources(self.bus)
         self.health = Facts(self.bus, topics.SITE_HEALTH, HEALTH_FACTS)
         self._cleanup = cleanup
@@ -78,7 +79,7 @@ class Mill:
 
     def on_site(self, site: str, url: str, profile: str | None = None) -> bool:
         """Whether a URL belongs to `site`, which is a profile's name or a host."""
-        names = (profile, self.profiles.site_of(url), site_of(url), host_of(url))
+        names = (profile, *self.profiles.names_of(url))
         return site in names or site.lower().removeprefix("www.") in names
 
     async def migrate_log(self, *, dry_run: bool = False) -> list[str]:

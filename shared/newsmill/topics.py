@@ -19,6 +19,7 @@ CONTROL = "control"
 JOBLOADER = "jobloader"
 ENRICHER = "enricher"
 IMPORT = "import"  # who reports an outcome that another system reached
+ERASE = "erase"
 
 # The stages that run on the runtime, in the order of the flow. The jobloader feeds them.
 INPUTS = {

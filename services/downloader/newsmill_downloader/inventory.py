@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from newsmill.articles import Model
 from newsmill.events import StoredFile
-from newsmill.storage import Storage
+from newsmill.storage import Storage, places
 from newsmill_downloader.layout import Layout
 
 logger = logging.getLogger(__name__)
@@ -24,18 +24,14 @@ class Inventory(Model):
 
     @classmethod
     async def load(cls, storage: Storage, article_id: UUID) -> Self:
-        content = await storage.read(_path(article_id))
+        content = await storage.read(places.inventory(article_id))
         if content is None:
             return cls()
         try:
             return cls.model_validate_json(content)
         except ValidationError:
-            logger.warning("damaged inventory", extra={"path": _path(article_id)})
+            logger.warning("damaged inventory", extra={"path": places.inventory(article_id)})
             return cls()
 
     async def save(self, storage: Storage, article_id: UUID) -> None:
-        await storage.write(_path(article_id), self.model_dump_json().encode())
-
-
-def _path(article_id: UUID) -> str:
-    return f"inventories/{article_id}.json"
+        await storage.write(places.inventory(article_id), self.model_dump_json().encode())

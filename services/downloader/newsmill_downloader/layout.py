@@ -9,6 +9,7 @@ from pydantic import Field
 
 from newsmill.articles import Article, Media, Model
 from newsmill.errors import Permanent
+from newsmill.storage import places
 
 Kind = Literal["image", "video"]
 
@@ -34,7 +35,7 @@ class Slot(Model):
         return f"{self.kind}s/{self.sequence:03}"
 
     def path(self, article_id: UUID, suffix: str) -> str:
-        return f"{folder_of(article_id)}/{self.name}{suffix}"
+        return f"{places.media_folder(article_id)}/{self.name}{suffix}"
 
 
 class Layout(Model):
@@ -66,7 +67,3 @@ class Layout(Model):
                 raise Permanent("malformed", f"{count} files of the article would be {name}")
         merged_ids = sorted({*article.merged_ids} - {article.id})
         return cls(revision=article.revision, slots=[*firsts.values()], merged_ids=merged_ids)
-
-
-def folder_of(article_id: UUID) -> str:
-    return f"articles/{article_id}"

@@ -8,15 +8,14 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import PurePosixPath
-from uuid import UUID
 
 from newsmill.articles import Article, Media
 from newsmill.errors import Permanent
 from newsmill.events import StoredFile
-from newsmill.storage import Storage
+from newsmill.storage import Storage, places
 from newsmill_downloader.download import Download
 from newsmill_downloader.inventory import Inventory
-from newsmill_downloader.layout import Layout, Slot, folder_of
+from newsmill_downloader.layout import Layout, Slot
 
 
 class Shelf:
@@ -47,8 +46,8 @@ class Shelf:
     async def arrange(self) -> None:
         """Leave in the article's folder the wanted files that storage has, and nothing else."""
         storage, owners = self._storage, [self._article.id, *self.layout.merged_ids]
-        shelved = await self._list(map(folder_of, owners))
-        leftovers = await self._list(map(_staging_of, owners))
+        shelved = await self._list(map(places.media_folder, owners))
+        leftovers = await self._list(map(places.staging_folder, owners))
         staged = {PurePosixPath(path).name: path for path in leftovers}
 
         # 1. Note what is wanted and where it is. With downloads ahead, write even if nothing has
@@ -65,7 +64,7 @@ class Shelf:
                 if path != file.path or file.sha256 in staged:
                     moves[slot.source_url] = file.model_copy(update={"path": path})
                 if path != file.path and file.sha256 not in staged:
-                    staged[file.sha256] = f"{_staging_of(self._article.id)}/{file.sha256}"
+                    staged[file.sha256] = f"{places.staging_folder(self._article.id)}/{file.sha256}"
                     await storage.copy(file.path, staged[file.sha256])
 
         # 3. Clear every other name, and only then give the names their new owners.
@@ -131,7 +130,3 @@ class Shelf:
 
     async def _list(self, folders: Iterable[str]) -> set[str]:
         return {path for folder in folders for path in await self._storage.list(folder)}
-
-
-def _staging_of(article_id: UUID) -> str:
-    return f"staging/{article_id}"

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from uuid import UUID
 from weakref import WeakValueDictionary
 
+from newsmill import takedown
 from newsmill.articles import Article
 from newsmill.errors import Failure, Permanent, Unavailable, UsageError
 from newsmill.events import AssetsDone, Event, Persisted
@@ -36,6 +37,7 @@ class Downloader(Stage[Persisted]):
         # More articles than requests: some only wait for their host's turn.
         self.concurrency = 4 * mill.settings.max_workers
         self._media, self._storage = mill.settings.media, mill.storage
+        self._erasures = mill.erasures
         self._downloads = Downloads(mill.settings, mill.storage, mill.control)
         self._locks = WeakValueDictionary[UUID, asyncio.Lock]()
 
@@ -65,6 +67,10 @@ class Downloader(Stage[Persisted]):
         if failures:
             raise combine(failures, len(shelf.layout.slots)) from _Incomplete(report)
         return [report]
+
+    async def discard(self, event: Persisted) -> None:
+        if self._erasures.of(event.article):
+            await takedown.remove_files(self._storage, event.article.id)
 
     def give_up(self, event: Persisted, failure: Failure) -> Sequence[Event]:
         """The text is stored, so the article ends `done` with whatever files it has."""

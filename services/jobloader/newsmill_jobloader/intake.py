@@ -108,10 +108,15 @@ class Intake:
             return
         fresh, resume = self._unseen(batch), self._poll or self._mill.settings.resume
         await self._mill.urls.sync()
+        await self._mill.erasures.sync()
         standings = self._mill.urls.standings([entry.url for entry, _ in fresh])
         states, loaded, moment = [], 0, now()
         for entry, priority in fresh:
             held = standings.get(entry.url)
+            if erasure := self._mill.erasures.of_url(entry.url):
+                level = logging.DEBUG if self._poll else logging.WARNING
+                logger.log(level, "not loaded", extra={"url": entry.url, "reason": str(erasure)})
+                continue
             if held and resume and self._settled(held, micros(entry.lastmod), priority):
                 states += self._adopted(entry, held)
                 continue

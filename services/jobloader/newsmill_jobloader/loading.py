@@ -37,6 +37,7 @@ async def load(
     check_inputs(inputs)
     await mill.sources.sync()
     await mill.urls.sync()
+    await mill.erasures.sync()
 
     async def discover(target: str) -> None:
         reading = readers.discovery.read(target, since=since, until=until)
@@ -45,7 +46,8 @@ async def load(
 
     async def take_url(entry: Entry) -> None:
         state = mill.urls.state(entry.url)
-        if probe and may_be_source(entry.url) and not (state and state.article_id):
+        known = (state and state.article_id) or mill.erasures.of_url(entry.url)
+        if probe and may_be_source(entry.url) and not known:
             try:
                 return await discover(entry.url)
             except Failure as failure:

@@ -31,6 +31,8 @@ async def admit(mill: Mill) -> Mark:
     # The log is read first: whatever it has by then was committed earlier, by any replica.
     recent = await history.tail(mill.bus, topics.PERSISTED)
     recent += await history.tail(mill.bus, topics.ARTICLES)
+    await mill.erasures.sync()
+    recent = [article for article in recent if not mill.erasures.of(article)]
     return await mill.db.transact(partial(_admit, recent))
 
 

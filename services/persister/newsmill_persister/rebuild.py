@@ -15,7 +15,7 @@ from newsmill import clock, topics
 from newsmill.articles import Article
 from newsmill.db import articles, store
 from newsmill.mill import Mill
-from newsmill_persister import guard, history, rules
+from newsmill_persister import erasing, guard, history, rules
 from newsmill_persister.announcing import progress
 from newsmill_persister.ledger import Ledger
 
@@ -29,14 +29,21 @@ async def rebuild(mill: Mill) -> int:
     db, bus = mill.db, mill.bus
     await db.migrate()
     await db.transact(partial(guard.note_rebuild, finished=False))
+    await mill.erasures.sync()
+
+    async def restore(found: Sequence[Article], removed: Collection[UUID]) -> None:
+        allowed = [article for article in found if not mill.erasures.of(article)]
+        await db.transact(partial(_restore_all, allowed, removed))
+
     async for batch in mill.log.read({}, await mill.log.end_offsets([topics.ARTICLES])):
         for start in range(0, len(batch.records), BATCH_SIZE):
             records = batch.records[start : start + BATCH_SIZE]
             found = [a for record in records if (a := await history.article_in(bus, record))]
             removed = {gone for record in records if (gone := history.id_removed_by(record))}
-            await db.transact(partial(_restore_all, found, removed))
+            await restore(found, removed)
     # The guard looks here too, and must ask for nothing that a rebuild leaves out.
-    await db.transact(partial(_restore_all, await history.tail(bus, topics.PERSISTED), ()))
+    await restore(await history.tail(bus, topics.PERSISTED), ())
+    await erasing.remove_blocked(mill)
     await db.transact(partial(guard.note_rebuild, finished=True))
     return await articles.count(db)
 

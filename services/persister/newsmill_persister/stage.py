@@ -10,12 +10,13 @@ from uuid6 import uuid7
 
 from newsmill import clock
 from newsmill.articles import Article
+from newsmill.db import articles
 from newsmill.errors import Failure, Permanent, Skip
 from newsmill.events import AssetsDone, Enriched, Event, Persisted, Resolved
 from newsmill.log import Message
 from newsmill.mill import Mill
 from newsmill.runtime.stage import Result, Stage
-from newsmill_persister import guard, history, rules
+from newsmill_persister import erasing, guard, history, rules
 from newsmill_persister.announcing import announce, announced, overtaken
 from newsmill_persister.enrichment import enrich
 from newsmill_persister.ledger import Ledger
@@ -57,6 +58,11 @@ class Persister(Stage[Input]):
     async def amend(self, written: Sequence[Message]) -> Sequence[Event]:
         said = await announced(self._mill.bus, written)
         return await self._mill.db.read(partial(overtaken, said)) if said else []
+
+    async def discard(self, event: Input) -> None:
+        article = await articles.find(self._mill.db, event.key)
+        if article and (erasure := self._mill.erasures.of(article)):
+            await erasing.remove_articles(self._mill, erasure, [article])
 
     def give_up(self, event: Input, failure: Failure) -> Sequence[Event]:
         return [] if isinstance(event, Enriched) else super().give_up(event, failure)

@@ -67,6 +67,14 @@ def load(connection: Connection, ids: Collection[UUID]) -> dict[UUID, Article]:
     return {article.id: article for article in found}
 
 
+def addresses(connection: Connection, after: UUID | None, limit: int) -> list[Any]:
+    """Id, site and each alias of the first so many articles past an id, in the order of ids."""
+    first = select(*articles.c["id", "site"]).order_by(articles.c.id).limit(limit)
+    page = (first.where(articles.c.id > after) if after else first).subquery()
+    query = select(page, aliases.c.url).join(aliases, aliases.c.article_id == page.c.id)
+    return list(connection.execute(query.order_by(page.c.id)))
+
+
 def save(connection: Connection, batch: Sequence[Article], stored: Mapping[UUID, Article]) -> None:
     """Write articles that `limits.storable` returned. `stored` has those that they replace.
 

@@ -1,6 +1,6 @@
 """The calls made to a language model: the last answer to each question, and each day's tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, date
 from pathlib import Path
 
@@ -31,6 +31,12 @@ class CallIndex(Index[Call]):
     def tokens_on(self, day: date) -> int:
         rows = self._query("SELECT tokens FROM days WHERE day = ?", day.isoformat())
         return int(rows[0][0]) if rows else 0
+
+    def forget(self, erased: Callable[[str], bool]) -> None:
+        """Drop the answers about some URLs."""
+        with self._changing() as db:
+            db.create_function("erased", 1, erased)
+            db.execute("DELETE FROM calls WHERE erased(json_extract(call, '$.url'))")
 
     def _fold(self, entries: Sequence[tuple[Record, Call | Permanent]]) -> None:
         for call in (call for _, call in entries if isinstance(call, Call)):

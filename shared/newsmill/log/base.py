@@ -118,4 +118,8 @@ class Log(ABC):
         """Drop records that one older than so many seconds replaced. Brokers do it themselves."""
 
     @abstractmethod
+    async def forget(self, keys: Collection[bytes]) -> None:
+        """Drop the keys' records, but for each one's last on a compacted topic. No broker can."""
+
+    @abstractmethod
     async def close(self) -> None: ...

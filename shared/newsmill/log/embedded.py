@@ -91,6 +91,9 @@ class EmbeddedLog(Log):
         while await self._write(lambda file: file.compact_some(before)):
             pass
 
+    async def forget(self, keys: Collection[bytes]) -> None:
+        await self._write(lambda file: file.forget(keys))
+
     async def close(self) -> None:
         if self._writing:
             await self._writing

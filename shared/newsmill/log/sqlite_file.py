@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -122,6 +122,15 @@ class LogFile:
     def commit(self, group: str, offsets: Offsets) -> None:
         rows = [(group, partition.topic, offset) for partition, offset in offsets.items()]
         self.db.executemany("INSERT OR REPLACE INTO commits VALUES (?, ?, ?)", rows)
+
+    def forget(self, keys: Collection[bytes]) -> None:
+        self.db.executemany(
+            "DELETE FROM records INDEXED BY records_by_key WHERE key_hash = ?1 AND key = ?2"
+            " AND (topic, offset) NOT IN (SELECT topic, max(offset)"
+            " FROM records INDEXED BY records_by_key WHERE key_hash = ?1 AND key = ?2"
+            " AND topic IN (SELECT id FROM topics WHERE compacted) GROUP BY topic)",
+            [(_hash(key), key) for key in keys],
+        )
 
     def compact_some(self, before: int) -> bool:
         """Let some records written `before` replace their key's earlier ones. False when done."""

@@ -41,8 +41,9 @@ class Selection(NamedTuple):
 
 async def open_letters(mill: Mill, selection: Selection) -> AsyncIterator[OpenLetter]:
     await mill.letters.sync()
+    await mill.erasures.sync()
     for entry in mill.letters:
-        if selection.covers(mill, entry.letter):
+        if selection.covers(mill, entry.letter) and not mill.erasures.of_url(entry.letter.key):
             yield entry
 
 

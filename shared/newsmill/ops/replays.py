@@ -35,8 +35,8 @@ async def plan_replay(
 
 
 async def count_records(mill: Mill, replay: Replay) -> int:
-    """How many records a replay will handle. With a filter this reads the topic."""
-    if not (replay.site or replay.since or replay.until):
+    """How many records a replay will handle. With a filter or a block this reads the topic."""
+    if not (replay.site or replay.since or replay.until or mill.erasures):
         return await replay_lag(mill.log, replay)
     count = 0
     async for batch in mill.log.read({}, replay.end_offsets):

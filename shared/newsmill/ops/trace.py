@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from newsmill import topics
 from newsmill.clock import from_millis
-from newsmill.errors import Permanent
+from newsmill.errors import Permanent, UsageError
 from newsmill.events import (
     STAGE_EVENTS,
     AssetsDone,
@@ -56,6 +56,10 @@ async def requested_url(mill: Mill, url: str) -> str:
 
 
 async def trace(mill: Mill, url: str) -> list[Step]:
+    await mill.erasures.sync()
+    if erasure := mill.erasures.of_url(url):  # a broker may still have its records
+        place = {"topic": topics.CONTROL, "partition": 0, "offset": 0}
+        return [Step.model_validate({"timestamp": erasure.at, "summary": str(erasure), **place})]
     names = [topic.name for topic in topics.all_topics()]
     steps = [
         await _step(mill, record)
@@ -69,6 +73,9 @@ async def trace(mill: Mill, url: str) -> list[Step]:
 
 async def latest_page(mill: Mill, url: str) -> bytes | None:
     """The page as it was last served, decompressed."""
+    await mill.erasures.sync()
+    if erasure := mill.erasures.of_url(url):
+        raise UsageError(f"{url} was {erasure}")
     latest = None
     async for record in mill.log.find(topics.FETCHED, url.encode()):
         latest = record

@@ -29,6 +29,9 @@ class Profiles:
         own = read_folder(sites_dir, built_in) if sites_dir else {}
         return cls(each for each in (*built_in.values(), *own.values()) if not is_base(each.name))
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name
+
     def for_url(self, url: str, site: str | None = None) -> Profile | None:
         """The profile named `site`, else that of the URL's host or its nearest parent domain."""
         if site:
@@ -46,6 +49,11 @@ class Profiles:
         """The name under which a URL is counted and filtered."""
         profile = self.for_url(url, site)
         return profile.name if profile else urls.site_of(url)
+
+    def names_of(self, url: str) -> tuple[str, ...]:
+        """Each name by which `--site` finds a URL."""
+        host = urls.host_of(url)
+        return self.site_of(url), urls.site_of(url), host, host.removeprefix("www.")
 
     def fetch_rules(self, host: str, site: str | None = None) -> FetchRules:
         """The settings that a host's profile overrides."""

@@ -19,6 +19,8 @@ MAX_LEAD = 1000
 async def selects(mill: Mill, replay: Replay, record: Record) -> bool:
     """Whether a record passes a replay's filters: written from `since`, before `until`."""
     written = record.timestamp * 1000
+    if mill.erasures.of_record(record):
+        return False
     if written < micros(replay.since) or (replay.until and written >= micros(replay.until)):
         return False
     if not replay.site:

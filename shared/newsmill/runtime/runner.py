@@ -41,7 +41,7 @@ class Runner:
     ) -> None:
         self._stage, self._mill, self._claim, self._vitals = stage, mill, claim, vitals
         self._slots = slots
-        self._triage = Triage(stage, mill.bus, mill.settings)
+        self._triage = Triage(stage, mill)
         self._offsets = OffsetTracker()
         self._ready: asyncio.Queue[Record] = asyncio.Queue()
         self._handlers: set[asyncio.Task[None]] = set()

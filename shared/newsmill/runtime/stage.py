@@ -48,6 +48,9 @@ class Stage(Generic[E]):
         """Events to supersede those just written to compacted topics, if any are out of date."""
         return []
 
+    async def discard(self, event: E) -> None:
+        """The event's article was erased: undo whatever handling it may have stored."""
+
     def give_up(self, event: E, failure: Failure) -> Sequence[Event]:
         """What to publish beside a dead letter."""
         details = {"error_type": failure.error_type, "reason": failure.message}

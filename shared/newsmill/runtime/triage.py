@@ -5,8 +5,10 @@ import time
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from newsmill import topics
-from newsmill.bus import Bus
+from newsmill import takedown, topics
+from newsmill.bus import REFERENCE
+from newsmill.control import Erasure
+from newsmill.erasures import NOTICE
 from newsmill.errors import (
     Busy,
     Deferred,
@@ -19,10 +21,10 @@ from newsmill.errors import (
 )
 from newsmill.events import Event, Job, UrlEvent, job_of
 from newsmill.log import Message, Record
+from newsmill.mill import Mill
 from newsmill.runtime import envelope
 from newsmill.runtime.stage import Result, Stage
 from newsmill.runtime.tasks import apart
-from newsmill.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -41,21 +43,30 @@ class Outcome(NamedTuple):
 
 
 class Triage:
-    def __init__(self, stage: Stage[Any], bus: Bus, settings: Settings) -> None:
-        self._stage, self._bus, self._settings = stage, bus, settings
+    def __init__(self, stage: Stage[Any], mill: Mill) -> None:
+        self._stage, self._mill = stage, mill
+        self._bus, self._settings, self._erasures = mill.bus, mill.settings, mill.erasures
 
     async def outcomes(self, records: Sequence[Record]) -> list[Outcome]:
         """Raises only when no record is at fault: `Unavailable`, or a `UsageError`."""
         outcomes, readable = [], []
+        await self._erasures.sync(NOTICE)
         for record in records:
             try:
                 event = await envelope.open_record(self._bus, self._stage.name, record)
             except Exception as error:
-                outcomes.append(await self._dead(record, None, _failure(error), []))
+                outcomes.append(await self._unreadable(record, _failure(error)))
+                continue
+            if erasure := self._erasures.of(event):
+                outcomes.append(await self._erased(record, event, erasure))
             else:
                 readable.append((record, event))
         results = await self._call([event for _, event in readable]) if readable else []
+        await self._erasures.sync(NOTICE)  # the block may be newer than the work
         for (record, event), result in zip(readable, results, strict=True):
+            if erasure := self._block_on(event, result):
+                outcomes.append(await self._erased(record, event, erasure))
+                continue
             try:
                 outcomes.append(await self._outcome(record, event, result))
             except Exception as error:  # the stage's own events cannot be made or written
@@ -95,6 +106,24 @@ class Triage:
             held = delay == failure.retry_after > 0
             return await self._retry(record, event, spent + 1, delay, held=held)
         return await self._dead(record, event, failure, self._stage.give_up(event, failure))
+
+    def _block_on(self, event: UrlEvent, result: Result) -> Erasure | None:
+        """A result can show that a URL that was never seen leads to an erased article."""
+        made = () if isinstance(result, Exception) else result
+        return next(filter(None, map(self._erasures.of, (event, *made))), None)
+
+    async def _erased(self, record: Record, event: UrlEvent, erasure: Erasure) -> Outcome:
+        await takedown.block(self._mill, erasure, [event.key])
+        await self._stage.discard(event)
+        await takedown.remove_urls(self._mill, [job_of(event)])
+        if path := record.headers.get(REFERENCE, ""):
+            await takedown.remove_reference(self._mill.storage, path)
+        return Outcome(record, None, "skipped", [])
+
+    async def _unreadable(self, record: Record, failure: Failure) -> Outcome:
+        if self._erasures.of_record(record):  # what it refers to is gone on purpose
+            return Outcome(record, None, "skipped", [])
+        return await self._dead(record, None, failure, [])
 
     async def _retry(
         self, record: Record, event: UrlEvent, attempts: int, delay: float, *, held: bool

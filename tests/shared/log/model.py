@@ -105,6 +105,9 @@ class ModelLog(Log):
                 last = {r.key: r.offset for r in records if r.timestamp <= before}
                 records[:] = [r for r in records if r.offset >= last.get(r.key, 0)]
 
+    async def forget(self, keys):
+        """Like a broker."""
+
     async def close(self):
         pass
 

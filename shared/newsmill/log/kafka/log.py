@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -84,6 +84,9 @@ class KafkaLog(Log):
 
     async def compact(self, older_than: float) -> None:
         """The broker does it."""
+
+    async def forget(self, keys: Collection[bytes]) -> None:
+        """Records stay until compaction or retention takes them."""
 
     async def close(self) -> None:
         if self._transactions:

@@ -1,0 +1,221 @@
+import asyncio
+import os
+import threading
+
+import pytest
+from aiohttp import web
+
+from newsmill import takedown, topics
+from newsmill.db import articles, store
+from newsmill.erasures import name_of, new_erasure
+from newsmill.errors import RebuildNeeded, UsageError
+from newsmill.events import Job
+from newsmill.ops import letters, replays, trace
+from newsmill.ops.status import settled
+from newsmill_cli.wiring import make_services
+from newsmill_demo import Newspaper
+from newsmill_jobloader.loading import load
+from newsmill_persister import erasing
+from newsmill_persister.rebuild import rebuild
+from tests.support import records_on, running, until
+
+SECRET = "The witness lives at number nine, Quay Street."
+
+
+def page(*pictures, canonical=None, padding=0):
+    link = f'<link rel="canonical" href="{canonical}">' if canonical else ""
+    text = f"<p>{SECRET} " + "The trial went on for another day. " * 20 + "</p>"
+    figures = "".join(f'<figure><img src="{url}" width="800"></figure>' for url in pictures)
+    noise = f"<!-- {os.urandom(padding).hex()} -->"
+    return f"<head>{link}</head><h1>The trial</h1><article>{text}{figures}{text}</article>{noise}"
+
+
+async def ingest(mill, *urls):
+    await load(mill, urls)
+    async with running(*make_services(mill, topics.CORE)):
+        await until(lambda: settled(mill, topics.CORE), 60)
+    await mill.urls.sync()
+
+
+async def stored(mill):
+    return [article.url async for article in articles.stream(mill.db)]
+
+
+async def erase(mill, url=None, site=None):
+    erasure = new_erasure(name_of(mill.profiles, url, site), "court order")
+    extent = await erasing.survey(mill, erasure)
+    await erasing.erase(mill, erasure)
+    return extent
+
+
+def files_under(mill, *folders):
+    root = mill.settings.data_dir / "storage"
+    return [path for folder in folders for path in (root / folder).rglob("*") if path.is_file()]
+
+
+@pytest.fixture
+async def picture(mill, paper):
+    return paper.serve("/p.png", b"\x89PNG\r\n\x1a\n" + bytes(64), content_type="image/png")
+
+
+@pytest.fixture(params=["embedded", "cluster"])
+def where(request):
+    return request.getfixturevalue("cluster") if request.param == "cluster" else {}
+
+
+async def test_an_erased_article_stays_gone(make_mill, where, paper, picture, tmp_path):
+    mill = await make_mill(**where)
+    missing = paper.serve("/gone.png", "", status=404)
+    url = paper.serve("/trial.html", page(picture, missing, padding=1_000_000))
+    short = paper.serve("/s/1", "", status=301, headers={"Location": url})
+    other = paper.serve("/other.html", page().replace(SECRET, ""))
+    await ingest(mill, short, other)
+    article = await articles.find(mill.db, url)
+    assert all(files_under(mill, folder) for folder in ("articles", "inventories", "events"))
+
+    extent = await erase(mill, url)
+    assert (extent.articles, extent.urls, extent.files, extent.dead_letters) == (1, 2, 1, 1)
+    assert not files_under(mill, "articles", "inventories", "events")
+    assert mill.letters.count("downloader") == 0
+    feed = [r for r in await records_on(mill.log, "articles") if r.key == str(article.id).encode()]
+    assert feed[-1].value is None
+    assert await articles.find(mill.db, short) is None
+
+    paper.requests.clear()
+    for stage in topics.INPUTS.keys() - {"enricher"}:
+        plan = await replays.plan_replay(mill, stage)
+        assert await replays.count_records(mill, plan) == 1 + (stage == "persister")
+        await mill.bus.publish("replay", [plan])
+    await mill.bus.publish("test", [Job(url=url)])
+    assert await letters.redrive(mill, letters.Selection()) == 0
+    await ingest(await make_mill(**where, resume=False), url, short)
+    assert {request.url for request in paper.requests} == {other}
+    assert await stored(mill) == [other]
+    await mill.urls.sync()
+    assert mill.urls.counts() == {"done": 1, "skipped": 2}
+    assert [step.summary[-11:] for step in await trace.trace(mill, short)] == ["court order"]
+    with pytest.raises(UsageError, match="erased"):
+        await trace.latest_page(mill, short)
+
+    empty = {"db_url": None, "data_dir": tmp_path / "new"} if where else {}
+    restored = await make_mill(**where | empty)
+    assert await rebuild(restored) == 1
+    assert await stored(restored) == [other]
+
+
+async def test_a_new_way_to_an_erased_article_is_blocked_too(mill, paper):
+    url = paper.serve("/trial.html", page())
+    await erase(mill, url)
+    moved = paper.serve("/s/2", "", status=301, headers={"Location": url})
+    copy = paper.serve("/trial.html?view=print", page(canonical=url)) + "?view=print"
+    await ingest(mill, moved, copy)
+    assert await stored(mill) == []
+    assert mill.urls.counts() == {"skipped": 2}
+    assert not await records_on(mill.log, topics.FETCHED)
+    assert await erasing.lift(mill, url) == 3
+    await mill.erasures.sync()
+    assert not mill.erasures.all()
+
+
+async def test_a_download_that_outlasts_the_erasure_leaves_nothing(mill, make_mill, paper):
+    released = threading.Event()
+
+    async def slow(_):
+        await asyncio.to_thread(released.wait, 30)
+        return web.Response(body=b"\x89PNG\r\n\x1a\n" + bytes(64), content_type="image/png")
+
+    picture = paper.route("/slow.png", slow)
+    url = paper.serve("/trial.html", page(picture))
+    work = asyncio.create_task(ingest(mill, url))
+    await until(lambda: paper.hits(picture))
+    await erase(await make_mill(), url)
+    released.set()
+    await work
+    assert not files_under(mill, "articles", "inventories")
+    assert await stored(mill) == []
+    assert mill.urls.counts() == {"skipped": 1}
+
+
+async def test_a_site_is_erased_with_its_backlog_and_the_links_to_it(make_mill):
+    mill = await make_mill(media=False)
+    with Newspaper(hosts=2) as paper:
+        short = paper.origins[1] + "/s/3"
+        paper.serve(short, "", status=301, headers={"Location": paper.url(0)})
+        dead = paper.serve("/dead.html", "", status=404)
+        await ingest(mill, short, dead, paper.url(1), paper.url(2))
+        await load(mill, [paper.url(4)])
+        extent = await erase(mill, site=paper.origins[0].removeprefix("http://"))
+        assert (extent.articles, extent.dead_letters) == (2, 1)
+        paper.requests.clear()
+        await ingest(await make_mill(resume=False), short, paper.url(6))
+        assert not paper.requests
+        assert await stored(mill) == [paper.url(1)]
+        assert set(mill.urls.counts()) == {"done", "skipped"}
+
+
+async def test_a_rebuild_erases_again_what_a_backup_brought_back(mill, paper):
+    url = paper.serve("/trial.html", page())
+    await ingest(mill, url)
+    article = await articles.find(mill.db, url)
+    await erase(mill, url)
+    # As if the broker had since dropped the tombstone of that id.
+    kept = article.model_copy(update={"id": type(article.id)(int=1)})
+    await mill.db.transact(lambda connection: store.save(connection, [kept], {}))
+    assert await rebuild(mill) == 0
+
+
+async def test_an_interrupted_erasure_is_finished_by_repeating_it(
+    mill, paper, picture, monkeypatch
+):
+    url = paper.serve("/trial.html", page(picture))
+    await ingest(mill, url)
+    with monkeypatch.context() as patch, pytest.raises(AttributeError):
+        patch.delattr(takedown, "remove_files")
+        await erase(mill, url)
+    await erase(mill, url)
+    assert await stored(mill) == files_under(mill, "articles") == []
+
+
+async def test_a_database_that_is_behind_the_log_is_refused(mill, make_mill, paper, db_url):
+    await ingest(mill, url := paper.serve("/trial.html", page()))
+    with pytest.raises(RebuildNeeded):
+        await erase(await make_mill(db_url=db_url), url)
+
+
+@pytest.mark.parametrize(
+    ("url", "site", "name"),
+    [
+        ("HTTPS://Example.com/a?utm_source=x#top", None, "https://example.com/a"),
+        (None, "WWW.Bücher.example", "xn--bcher-kva.example"),
+        (None, "vnexpress", "vnexpress"),
+    ],
+)
+async def test_any_spelling_names_the_same_block(mill, url, site, name):
+    assert name_of(mill.profiles, url, site) == name
+
+
+@pytest.mark.parametrize(
+    ("url", "site"),
+    [(None, None), ("http://a.example/", "a"), ("a.example", None), (None, "https://a.example/b")],
+)
+async def test_an_unclear_target_is_refused(mill, url, site):
+    with pytest.raises(UsageError):
+        name_of(mill.profiles, url, site)
+
+
+def test_the_command_asks_first_and_leaves_no_text_in_the_data_folder(cli, paper):
+    def holders():
+        files = [path for path in cli.data.rglob("*") if path.is_file()]
+        return {path.name for path in files if SECRET.encode() in path.read_bytes()}
+
+    url = paper.serve("/trial.html", page())
+    cli("run", url, paper.url(1), "--no-media")
+    assert "--reason" in cli("erase", url, status=2).stderr
+    assert "--yes" in cli("erase", url, "--reason", "x", status=2).stderr
+    assert cli.json("erase", url, "--reason", "x", "--dry-run")["articles"] == 1
+    assert holders() == {"log.db", "articles.db"}
+    assert "1 article," in cli("erase", url, "--reason", "court order", stdin="y\n").stdout
+    assert holders() == set()
+    assert [block["reason"] for block in cli.lines("erase", "--list", "--json")] == ["court order"]
+    assert "court order" in cli("run", url, "--no-resume").stderr
+    assert [article["url"] for article in cli.articles()] == [paper.url(1)]
