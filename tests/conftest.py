@@ -1,3 +1,4 @@
+import asyncio
 import os
 import uuid
 from contextlib import AsyncExitStack
@@ -113,6 +114,20 @@ def cluster(broker, db_url):
         "partitions": 2,
         "group_timeout": 4,
     }
+
+
+@pytest.fixture(params=["embedded", "cluster"])
+def either(request):
+    return request.getfixturevalue("cluster") if request.param == "cluster" else {}
+
+
+@pytest.fixture
+async def where(either, tmp_path):
+    """Settings for an installation that is set up: once embedded, once on the cluster."""
+    if either:
+        async with open_mill(Settings(**either, data_dir=tmp_path), connect=False) as new:
+            await asyncio.gather(new.migrate_log(), new.db.migrate())
+    return either
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from newsmill import takedown, topics
-from newsmill.db import articles, store
+from newsmill.db import articles, store, tables
 from newsmill.erasures import name_of, new_erasure
 from newsmill.errors import RebuildNeeded, UsageError
 from newsmill.events import Job
@@ -54,13 +54,8 @@ def files_under(mill, *folders):
 
 
 @pytest.fixture
-async def picture(mill, paper):
+def picture(paper):
     return paper.serve("/p.png", b"\x89PNG\r\n\x1a\n" + bytes(64), content_type="image/png")
-
-
-@pytest.fixture(params=["embedded", "cluster"])
-def where(request):
-    return request.getfixturevalue("cluster") if request.param == "cluster" else {}
 
 
 async def test_an_erased_article_stays_gone(make_mill, where, paper, picture, tmp_path):
@@ -107,7 +102,7 @@ async def test_a_new_way_to_an_erased_article_is_blocked_too(mill, paper):
     url = paper.serve("/trial.html", page())
     await erase(mill, url)
     moved = paper.serve("/s/2", "", status=301, headers={"Location": url})
-    copy = paper.serve("/trial.html?view=print", page(canonical=url)) + "?view=print"
+    copy = paper.serve("/amp/trial.html", page(canonical=url))
     await ingest(mill, moved, copy)
     assert await stored(mill) == []
     assert mill.urls.counts() == {"skipped": 2}
@@ -169,17 +164,19 @@ async def test_an_interrupted_erasure_is_finished_by_repeating_it(
 ):
     url = paper.serve("/trial.html", page(picture))
     await ingest(mill, url)
-    with monkeypatch.context() as patch, pytest.raises(AttributeError):
-        patch.delattr(takedown, "remove_files")
+    monkeypatch.delattr(takedown, "remove_files")
+    with pytest.raises(AttributeError):
         await erase(mill, url)
+    monkeypatch.undo()
     await erase(mill, url)
     assert await stored(mill) == files_under(mill, "articles") == []
 
 
-async def test_a_database_that_is_behind_the_log_is_refused(mill, make_mill, paper, db_url):
+async def test_a_database_that_is_behind_the_log_is_refused(mill, paper):
     await ingest(mill, url := paper.serve("/trial.html", page()))
+    await mill.db.transact(lambda connection: connection.execute(tables.articles.delete()))
     with pytest.raises(RebuildNeeded):
-        await erase(await make_mill(db_url=db_url), url)
+        await erase(mill, url)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ compaction drops it.
 
 import struct
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -149,11 +150,9 @@ class UrlIndex(Index[UrlState]):
         """The states of some hosts' URLs, a page at a time."""
         query = "SELECT url, state FROM urls WHERE url > ? AND url < ? ORDER BY url LIMIT ?"
         hosts = [host for (host,) in self._query("SELECT DISTINCT host FROM totals WHERE n")]
-        for origin in (
-            f"{s}://{host}" for host in filter(wanted, hosts) for s in ("http", "https")
-        ):
-            after = f"{origin}.\U0010ffff"  # in order of characters, "/" is between "." and "0"
-            while rows := self._query(query, after, f"{origin}0", _PAGE):
+        for scheme, host in product(("http", "https"), filter(wanted, hosts)):
+            after = f"{scheme}://{host}.\U0010ffff"  # "/" sorts between "." and "0"
+            while rows := self._query(query, after, f"{scheme}://{host}0", _PAGE):
                 yield [UrlState.model_validate_json(state) for _, state in rows]
                 after = rows[-1][0]
 
