@@ -2,11 +2,19 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
+from newsmill.events import ArticleChanged
 from newsmill.settings import Settings
 from tools import asyncapi
 
 ROOT = Path(__file__).parent.parent
+
+# In every record ever written. A field that is added later is not, so it stays optional.
+_PROMISED = """
+    description content authors publish_date language category_id category_name tags thumbnail
+    summary payload_status extracted_by extra images videos
+"""
 
 _SETTINGS = """\
 # Settings
@@ -26,6 +34,17 @@ def documents() -> dict[Path, str]:
     return {
         ROOT / "docs/settings.md": _settings(),
         ROOT / "docs/asyncapi.json": json.dumps(asyncapi.document(), indent=2) + "\n",
+        ROOT / "docs/article.schema.json": json.dumps(_article_schema(), indent=2) + "\n",
+    }
+
+
+def _article_schema() -> dict[str, Any]:
+    schema = ArticleChanged.model_json_schema()
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema,
+        "title": "A record of newsmill's `articles` topic",
+        "required": sorted({*schema["required"], *_PROMISED.split()}),
     }
 
 

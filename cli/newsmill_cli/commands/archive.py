@@ -1,30 +1,156 @@
 """`export`."""
 
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
+from newsmill.errors import UsageError
 from newsmill.settings import Settings
 from newsmill_cli.options import Moment, command
-from newsmill_cli.output import opened, output_option
+from newsmill_cli.output import STDOUT, appending, opened, output_option
+
+if TYPE_CHECKING:
+    from newsmill.exports.lines import Lines
+    from newsmill.mill import Mill
+
+logger = logging.getLogger(__name__)
+
+_LINES = ("jsonl", "tsv", "csv")
+_TABLES = ("tsv", "csv", "parquet")
+_BINARY = ("parquet", "warc")
 
 
 @command("db_url")
-@click.option("--format", type=click.Choice(["jsonl"]), default="jsonl", expose_value=False)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice([*_LINES, *_BINARY]),
+    default="jsonl",
+    help="Default: jsonl.",
+)
 @output_option
 @click.option("--site", metavar="SITE", help="Only this profile's name or host.")
 @click.option("--source", metavar="NAME", help="Only this source.")
 @click.option("--since", type=Moment(), help="Only articles published at or after this time.")
 @click.option("--changed-since", type=Moment(), help="Only articles changed at or after this time.")
-async def export(settings: Settings, output: Path, **selection: Any) -> None:
-    """Write the stored articles out, one JSON object on each line."""
+@click.option(
+    "--field",
+    "fields",
+    metavar="KEY",
+    multiple=True,
+    help="Also give this key of `extra` a column. Dots lead into objects.",
+)
+@click.option("--follow", is_flag=True, help="Keep appending each change, until stopped.")
+async def export(
+    settings: Settings,
+    form: str,
+    output: Path,
+    fields: Sequence[str],
+    follow: bool,
+    **selection: Any,
+) -> None:
+    """Write the stored articles out, or the pages that they came from."""
     from newsmill.mill import open_mill
-    from newsmill.ops.export import json_line, selected, warn_if_empty
+    from newsmill.runtime.tasks import unless
 
-    async with open_mill(settings) as mill:
-        await mill.db.ready()
-        with opened(output) as file:
-            async for article in selected(mill, **selection):
-                file.write(json_line(article))
+    _check(form, output, fields, follow)
+    async with open_mill(settings, connect=not follow) as mill:
+        if follow:
+            await unless(_stop_on_signal(), _follow(mill, form, output, fields, selection))
+        else:
+            await _export(mill, form, output, fields, selection)
+
+
+def _check(form: str, output: Path, fields: Sequence[str], follow: bool) -> None:
+    if follow and form not in _LINES:
+        raise UsageError(f"--follow appends lines, so it takes jsonl, tsv or csv, and not {form}")
+    if fields and form not in _TABLES:
+        raise UsageError(f"--field adds a column, so it takes tsv, csv or parquet, and not {form}")
+    if form == "parquet" and not find_spec("pyarrow"):
+        raise UsageError("Parquet needs pyarrow: pip install 'newsmill[parquet]'")
+    if form in _BINARY and output == STDOUT and sys.stdout.isatty():
+        raise UsageError(f"{form} is not for a terminal; give --output, or a pipe")
+
+
+async def _export(
+    mill: "Mill", form: str, output: Path, fields: Sequence[str], selection: dict[str, Any]
+) -> None:
+    from newsmill.ops.export import next_changed_since, warn_if_empty
+
+    mark = (await next_changed_since(mill)).isoformat(timespec="microseconds")
+    with opened(output) as file:
+        count = await _write(mill, form, file, fields, selection)
+    if form != "warc" or not count:
         await warn_if_empty(mill)
+    logger.info("exported", extra={"count": count, "next_changed_since": mark})
+    if sys.stderr.isatty():  # where that line is not shown
+        print(f"Exported {count:,}. For later changes: --changed-since {mark}", file=sys.stderr)
+
+
+async def _write(
+    mill: "Mill", form: str, file: BinaryIO, fields: Sequence[str], selection: dict[str, Any]
+) -> int:
+    from newsmill.exports.columns import columns_of
+    from newsmill.ops.export import selected
+
+    articles = selected(mill, **selection)
+    if form == "warc":
+        from newsmill.warc.writing import write_warc
+
+        filtered = any(value is not None for value in selection.values())
+        return await write_warc(mill, file, articles if filtered else None)
+    if form == "parquet":
+        from newsmill.exports.parquet import Parquet
+
+        return await Parquet(await columns_of(mill, fields)).write(file, articles)
+    return await (await _lines(mill, form, fields)).write(file, articles)
+
+
+async def _follow(
+    mill: "Mill", form: str, output: Path, fields: Sequence[str], selection: dict[str, Any]
+) -> None:
+    from newsmill.exports.following import Follower, open_written
+    from newsmill.runtime.vitals import Vitals
+
+    patiently = Vitals("export").patiently
+    await patiently(mill.connect)
+    lines = await patiently(partial(_lines, mill, form, fields, with_cause=True))
+    with (
+        open_written() as written,
+        appending(output, lines.header, lambda file: written.note(lines.resume(file))) as append,
+    ):
+        await Follower(mill, lines, append, written, **selection).run()
+
+
+async def _lines(
+    mill: "Mill", form: str, fields: Sequence[str], *, with_cause: bool = False
+) -> "Lines":
+    from newsmill.exports.columns import columns_of
+    from newsmill.exports.lines import SEPARATORS, JsonLines, Rows
+
+    if form == "jsonl":
+        return JsonLines(with_cause=with_cause)
+    return Rows(await columns_of(mill, fields), SEPARATORS[form])
+
+
+def _stop_on_signal() -> asyncio.Event:
+    """A second signal ends the process. The loop's own handlers would wait for a blocked pipe."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    numbers = signal.SIGINT, signal.SIGTERM
+
+    def on_signal(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(stop.set)
+
+    for number in numbers:
+        signal.signal(number, on_signal)
+    return stop

@@ -1,33 +1,70 @@
-"""Articles as other programs read them."""
+"""Which articles an export holds, and where the next one begins. `exports` has the formats."""
 
 import logging
 from collections.abc import AsyncIterator
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic_core import to_json
 
-from newsmill import topics
+from newsmill import clock, topics
 from newsmill.articles import Article
-from newsmill.db.articles import count, stream
+from newsmill.db import store
+from newsmill.db.articles import count, last_change, stream
 from newsmill.errors import InvalidUrl
 from newsmill.mill import Mill
 from newsmill.urls import normalise_url, site_of
 
 logger = logging.getLogger(__name__)
 
-_BOOKKEEPING = {"cause", "replay", "files_stamp", "merged_ids", "enrichment"}
+# How far a writer's clock may be behind ours, plus how long its transaction may take.
+CLOCK_ALLOWANCE = timedelta(minutes=5)
+
+_BOOKKEEPING = {"replay", "files_stamp", "enrichment", "schema_version"}
+_ERASURES_AGE = 1.0  # seconds; a takedown also reaches an export that is under way
 
 
 async def selected(mill: Mill, site: str | None = None, **filters: Any) -> AsyncIterator[Article]:
     """The stored articles that pass `stream`'s filters. `site` is a profile's name or a host."""
-    if site is None:
-        async for article in stream(mill.db, **filters):
-            yield article
-        return
-    for name in _stored_names(mill, site):
+    await mill.erasures.sync()
+    for name in [None] if site is None else _stored_names(mill, site):
         async for article in stream(mill.db, site=name, **filters):
-            if name == site.lower() or mill.on_site(site, article.url, article.site):
+            await mill.erasures.sync(_ERASURES_AGE)
+            if admits(mill, article, site=site):
                 yield article
+
+
+def admits(
+    mill: Mill,
+    article: Article,
+    *,
+    site: str | None = None,
+    source: str | None = None,
+    since: datetime | None = None,
+    changed_since: datetime | None = None,
+) -> bool:
+    """Whether `selected` would give this article, as of the last `mill.erasures.sync`."""
+    published = article.publish_date
+    return (
+        (site is None or _on_site(mill, site, article))
+        and source in (None, article.source)
+        and (not since or (published is not None and published >= clock.assume_utc(since)))
+        and (not changed_since or article.updated_at >= clock.assume_utc(changed_since))
+        and not mill.erasures.of(article)
+    )
+
+
+async def next_changed_since(mill: Mill) -> datetime:
+    """A time at or after which lies every change that an export begun after this call may miss.
+
+    Writers stamp their rows within their turn, so whatever is not yet committed is stamped after
+    the last change that is, however long it takes. The allowance covers clocks that disagree.
+    """
+    allowed, last = clock.now() - CLOCK_ALLOWANCE, await last_change(mill.db)
+    if (await mill.db.read(store.read_meta)).get("rebuild") == "unfinished":
+        logger.warning("the database is half rebuilt, so articles may be missing")
+        last = None  # a rebuild brings rows back with their old times, in any order
+    return min(last + clock.MICROSECOND, allowed) if last else clock.from_micros(0)
 
 
 async def warn_if_empty(mill: Mill) -> None:
@@ -40,6 +77,19 @@ async def warn_if_empty(mill: Mill) -> None:
         logger.warning("this installation has stored no article; check data_dir or db_url")
 
 
+def json_line(article: Article, *, with_cause: bool = False) -> bytes:
+    return to_json(article, exclude=_BOOKKEEPING | (set() if with_cause else {"cause"})) + b"\n"
+
+
+def _on_site(mill: Mill, site: str, article: Article) -> bool:
+    stored = article.site.lower().removeprefix("www.")
+    return any(
+        stored == name.removeprefix("www.")
+        and (name == site.lower() or mill.on_site(site, article.url, article.site))
+        for name in _stored_names(mill, site)
+    )
+
+
 def _stored_names(mill: Mill, site: str) -> list[str]:
     """A host's articles stand under its profile's name, or under its own if they are older."""
     try:
@@ -47,7 +97,3 @@ def _stored_names(mill: Mill, site: str) -> list[str]:
     except InvalidUrl:
         return [site.lower()]
     return sorted({site_of(url), mill.profiles.site_of(url).lower()})
-
-
-def json_line(article: Article) -> bytes:
-    return to_json(article, exclude=_BOOKKEEPING) + b"\n"

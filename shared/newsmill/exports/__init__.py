@@ -1,0 +1,1 @@
+"""Articles as files for other programs. `ops.export` chooses the articles."""

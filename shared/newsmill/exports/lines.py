@@ -1,0 +1,134 @@
+"""The formats that can be appended to: JSON lines, and rows of TSV or CSV."""
+
+import csv
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator, Sequence
+from typing import BinaryIO, NamedTuple
+from uuid import UUID
+
+from pydantic_core import from_json, to_json
+
+from newsmill.articles import Article
+from newsmill.exports.columns import Column, as_text
+from newsmill.ops.export import json_line
+from newsmill.spreadsheet import csv_lines
+
+SEPARATORS = {"tsv": "\t", "csv": ","}
+REMOVED = 2**63 - 1  # as a revision: none can follow it
+
+_JSON_STARTS = (b'{"url":"', b'{"removed":"')
+_ROW_START = re.compile(rb"([0-9a-f-]{36})[\t,](\d+)[\t,]")
+_LONGEST_HEADER = 2**20  # bytes
+
+
+class Entry(NamedTuple):
+    id: UUID
+    revision: int
+
+
+class Lines(ABC):
+    header = b""
+
+    @abstractmethod
+    def line(self, article: Article) -> bytes: ...
+
+    @abstractmethod
+    def removal(self, article_id: UUID, merged_into: UUID | None) -> bytes: ...
+
+    @abstractmethod
+    def resume(self, file: BinaryIO) -> Iterator[Entry]:
+        """What an earlier export wrote. Leaves the file's position after its last whole line.
+
+        Raises `ValueError` if the file holds anything else.
+        """
+
+    async def write(self, file: BinaryIO, articles: AsyncIterator[Article]) -> int:
+        file.write(self.header)
+        count = 0
+        async for article in articles:
+            file.write(self.line(article))
+            count += 1
+        return count
+
+
+class JsonLines(Lines):
+    def __init__(self, *, with_cause: bool = False) -> None:
+        self._with_cause = with_cause
+
+    def line(self, article: Article) -> bytes:
+        return json_line(article, with_cause=self._with_cause)
+
+    def removal(self, article_id: UUID, merged_into: UUID | None) -> bytes:
+        return to_json({"removed": article_id, "merged_into": merged_into}) + b"\n"
+
+    def resume(self, file: BinaryIO) -> Iterator[Entry]:
+        whole = 0
+        for number, line in enumerate(file, 1):
+            if not line.endswith(b"\n") and any(s.startswith(line[: len(s)]) for s in _JSON_STARTS):
+                break
+            match _parsed(line):
+                case {"removed": str(removed)}:
+                    yield Entry(UUID(removed), REMOVED)
+                case {"id": str(found), "revision": int(revision)}:
+                    yield Entry(UUID(found), min(revision, REMOVED))
+                case _:
+                    raise ValueError(f"line {number:,} is not from a JSONL export")
+            whole += len(line)
+        file.seek(whole)
+
+
+class Rows(Lines):
+    """Quoted as RFC 4180 says. A list or an object is JSON in its cell."""
+
+    def __init__(self, columns: Sequence[Column], separator: str) -> None:
+        self._columns, self._separator = columns, separator
+        self.header = self._row([column.name for column in columns])
+
+    def line(self, article: Article) -> bytes:
+        fields = article.model_dump(mode="json")
+        return self._row([_cell(column.value_in(fields)) for column in self._columns])
+
+    def removal(self, article_id: UUID, merged_into: UUID | None) -> bytes:
+        return b""  # any row would pass for an article
+
+    def resume(self, file: BinaryIO) -> Iterator[Entry]:
+        header = file.readline(_LONGEST_HEADER)
+        if not header.endswith(b"\n") and self.header.startswith(header):
+            file.seek(0)
+            return
+        self._adopt(header)
+        whole, size, quotes, start = len(header), 0, 0, b""
+        for line in file:
+            start, size, quotes = start or line, size + len(line), quotes + line.count(b'"')
+            if line.endswith(b"\n") and quotes % 2 == 0:  # else the break is within a cell
+                if not (row := _ROW_START.match(start)):
+                    raise ValueError(f"the row at byte {whole:,} is not from an export")
+                yield Entry(UUID(row[1].decode()), min(int(row[2]), REMOVED))
+                whole, size, quotes, start = whole + size, 0, 0, b""
+        if start.endswith(b"\n") and not _ROW_START.match(start):
+            raise ValueError(f"the row at byte {whole:,} is not from an export")
+        file.seek(whole)
+
+    def _adopt(self, header: bytes) -> None:
+        """Keep to the file's own columns, although a source or profile has changed since."""
+        if not (header.startswith(self._row(["id", "revision", ""])[:-2]) and b"\n" in header):
+            raise ValueError("its header is not that of an export in this format")
+        names = next(csv.reader([header.decode()], delimiter=self._separator))
+        known = {column.name: column for column in self._columns}
+        self._columns = [known.get(name) or Column(tuple(name.split("_", 1))) for name in names]
+
+    def _row(self, cells: Sequence[object]) -> bytes:
+        return b"".join(csv_lines([cells], self._separator))
+
+
+def _parsed(line: bytes) -> object:
+    try:
+        return from_json(line) if line.endswith(b"\n") else None
+    except ValueError:
+        return None
+
+
+def _cell(value: object) -> object:
+    # A number stays one, so that a minus sign is not taken for a formula.
+    return value if value is None or type(value) in (int, float) else as_text(value)

@@ -1,0 +1,70 @@
+import json
+import resource
+import signal
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+
+from newsmill.errors import UsageError
+from newsmill_cli.commands import archive
+from newsmill_cli.output import STDOUT
+from tests.persister.support import feed, resolved
+from tests.support import until
+
+
+@pytest.fixture
+async def mill(make_mill, cli):
+    return await make_mill(data_dir=cli.data)
+
+
+async def test_following_goes_on_from_an_export_and_ends_on_a_signal(cli, mill):
+    await feed(mill, resolved("a"))
+    said = json.loads(cli("export", "-o", "out").stderr)
+    assert said["count"] == 1
+    out = cli.folder / "out"
+    process = cli.start(
+        "export", "--follow", "-o", out, "--changed-since", said["next_changed_since"]
+    )
+    await feed(mill, resolved("b"))
+    await until(lambda: out.read_text().count("\n") == 2)
+    process.terminate()
+    assert process.wait(30) == 0
+    assert [json.loads(line).get("cause") for line in out.read_text().splitlines()] == [None, "new"]
+
+
+@pytest.mark.parametrize("options", [["--format", "parquet"], ["--follow"]])
+async def test_a_file_that_cannot_grow_is_left_as_it_was(cli, mill, options):
+    await feed(mill, resolved(content=" ".join(str(n * n) for n in range(300_000))))
+    out = cli.folder / "out"
+    out.write_text(before := f'{{"removed":"{"0" * 32}","merged_into":null}}\n')
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2**19, 2**19))
+    process = cli.start("export", "-o", out, *options, stderr=subprocess.PIPE, preexec_fn=limit)
+    assert b"cannot write" in process.communicate()[1]
+    assert (process.returncode, out.read_text()) == (2, before)
+    assert list(cli.folder.glob(".*")) == []
+
+
+def test_sigterm_leaves_no_draft(tmp_path):
+    script = (
+        "import pathlib, signal; from newsmill_cli.output import opened\n"
+        "with opened(pathlib.Path('out')): signal.raise_signal(signal.SIGTERM)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path)
+    assert (done.returncode, list(tmp_path.iterdir())) == (-signal.SIGTERM, [])
+
+
+@pytest.mark.parametrize(
+    ("form", "fields", "follow", "cause"),
+    [
+        ("parquet", [], True, "--follow appends lines"),
+        ("warc", [], True, "--follow appends lines"),
+        ("jsonl", ["chef"], False, "--field adds a column"),
+        ("parquet", [], False, r"newsmill\[parquet\]"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(monkeypatch, form, fields, follow, cause):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(UsageError, match=cause):
+        archive._check(form, STDOUT, fields, follow)
