@@ -52,6 +52,9 @@ class Triage:
         outcomes, readable = [], []
         await self._erasures.sync(NOTICE)
         for record in records:
+            if envelope.is_history(record, self._stage.name):
+                outcomes.append(Outcome(record, None, "skipped", []))
+                continue
             try:
                 event = await envelope.open_record(self._bus, self._stage.name, record)
             except Exception as error:
@@ -64,9 +67,6 @@ class Triage:
         results = await self._call([event for _, event in readable]) if readable else []
         await self._erasures.sync(NOTICE)  # the block may be newer than the work
         for (record, event), result in zip(readable, results, strict=True):
-            if erasure := self._block_on(event, result):
-                outcomes.append(await self._erased(record, event, erasure))
-                continue
             try:
                 outcomes.append(await self._outcome(record, event, result))
             except Exception as error:  # the stage's own events cannot be made or written
@@ -88,6 +88,8 @@ class Triage:
         return [result for event in events for result in await self._call([event])]
 
     async def _outcome(self, record: Record, event: UrlEvent, result: Result) -> Outcome:
+        if self._erasures and (erasure := self._block_on(event, result)):
+            return await self._erased(record, event, erasure)
         if not isinstance(result, Exception):
             return Outcome(record, job_of(event), "ok", await self._encode(result))
         if isinstance(result, Skip):
