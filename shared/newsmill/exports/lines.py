@@ -65,7 +65,7 @@ class JsonLines(Lines):
     def resume(self, file: BinaryIO) -> Iterator[Entry]:
         whole = 0
         for number, line in enumerate(file, 1):
-            if not line.endswith(b"\n") and any(s.startswith(line[: len(s)]) for s in _JSON_STARTS):
+            if _is_torn(line):
                 break
             match _parsed(line):
                 case {"removed": str(removed)}:
@@ -120,6 +120,12 @@ class Rows(Lines):
 
     def _row(self, cells: Sequence[object]) -> bytes:
         return b"".join(csv_lines([cells], self._separator))
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether it is the start of one JSON line of ours, and so may be cut off."""
+    ours = any(start.startswith(line[: len(start)]) for start in _JSON_STARTS)
+    return ours and b"\n" not in line and b"\r" not in line
 
 
 def _parsed(line: bytes) -> object:

@@ -162,7 +162,9 @@ async def test_a_table_keeps_its_header_when_the_columns_have_changed(mill, path
 
 
 @pytest.mark.parametrize("lines", [JsonLines(), Rows(FIXED, ",")])
-@pytest.mark.parametrize("text", [b"notes", b'{"url": "x"}\n', Rows(FIXED, "\t").header])
+@pytest.mark.parametrize(
+    "text", [b"notes", b'{"url": "x"}\n', b'{"url":"x"}\r{"url":"y"}', Rows(FIXED, "\t").header]
+)
 async def test_another_file_is_refused_and_left_alone(mill, path, lines, text):
     path.write_bytes(text)
     with pytest.raises(UsageError, match="cannot append"):
