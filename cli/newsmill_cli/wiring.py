@@ -6,14 +6,16 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
 
 from newsmill import topics
+from newsmill.control import Replay
 from newsmill.mill import Mill
+from newsmill.ops.previews import Preview
 from newsmill.runtime.service import Service, StageService
 from newsmill.runtime.tasks import plain_errors
 
@@ -70,6 +72,15 @@ async def _add_source(mill: Mill, keys: Mapping[str, Any], paused: bool) -> str:
     from newsmill_jobloader.managing import plan_source, put_source
 
     return (await put_source(mill, plan_source(mill, keys), paused=paused)).name
+
+
+async def preview_reparse(mill: Mill, replay: Replay) -> Preview:
+    """The parser's outcomes, handed to the persister, which may not import it."""
+    from newsmill_parser.preview import reparse
+    from newsmill_persister.preview import preview
+
+    async with aclosing(reparse(mill, replay)) as outcomes:
+        return await preview(mill, outcomes)
 
 
 class Stop(asyncio.Event):

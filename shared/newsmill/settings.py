@@ -97,6 +97,8 @@ class Settings(BaseSettings):
     """Leave out URLs that are under way or finished."""
     media: bool = True
     """Download pictures and video."""
+    raw_html_cache: bool = False
+    """Keep the page that each article shows as `raw/<id>.html` under the storage root."""
     use_playwright: bool = False
     """Watch pages with video in Chromium, to find their streams. Needs the `browser` extra."""
     playwright_timeout: Seconds = 30

@@ -9,6 +9,7 @@ from newsmill.settings import Settings
 from newsmill_cli.logs import printable
 from newsmill_cli.options import Body, Moment, as_json, command
 from newsmill_cli.output import counted, print_json
+from newsmill_cli.previews import print_preview
 
 _site = click.option("--site", metavar="SITE", help="Only this profile's name or host.")
 _NEXT = "`newsmill run` or `newsmill serve` does the work."
@@ -64,12 +65,12 @@ dlq = click.Group(
 )
 
 
-@command()
+@command("db_url", "sites_dir")
 @click.argument("stage", type=click.Choice(list(topics.INPUTS)), metavar="STAGE")
 @_site
 @click.option("--since", type=Moment(), help="Only records written at or after this time.")
 @click.option("--until", type=Moment(), help="Only records written before this time.")
-@click.option("--dry-run", is_flag=True, help="Only count the records, and the enricher's tokens.")
+@click.option("--dry-run", is_flag=True, help="Queue nothing, and say what the replay would do.")
 @as_json
 async def replay(
     settings: Settings,
@@ -83,10 +84,12 @@ async def replay(
     """Run a stage's input through it again.
 
     STAGE is fetcher, parser, resolver, persister, downloader or enricher. `replay parser` parses
-    the stored pages anew and fetches none. A time with no zone is UTC.
+    the stored pages anew and fetches none; its dry run shows which articles would change, and
+    how. The enricher's dry run counts tokens. A time with no zone is UTC.
     """
     from newsmill.mill import open_mill
     from newsmill.ops.replays import count_records, plan_replay
+    from newsmill_cli.wiring import preview_reparse
 
     async with open_mill(settings) as mill:
         plan = await plan_replay(mill, stage, site, since, until)
@@ -96,10 +99,12 @@ async def replay(
             from newsmill_enricher.selection import estimate
 
             cost = (await estimate(mill, plan))._asdict()
+        preview = await preview_reparse(mill, plan) if dry_run and stage == "parser" else None
         if queued := bool(count and not dry_run):
             await mill.bus.publish("replay", [plan])
     if as_json:
-        print_json({"stage": stage, "records": count, "queued": queued, **cost})
+        changes = preview.model_dump() if preview else {}
+        print_json({"stage": stage, "records": count, "queued": queued, **cost, **changes})
     elif queued:
         print(f"Queued {counted(count, 'record')} for the {stage}. {_NEXT}")
     else:
@@ -107,6 +112,8 @@ async def replay(
         if cost:
             calls, tokens, most = cost.values()
             print(f"{counted(calls, 'call')}: about {tokens:,} tokens in, at most {most:,} out.")
+        if preview:
+            print_preview(preview)
 
 
 @command("db_url")

@@ -14,6 +14,7 @@ from newsmill_cli.output import print_json
 
 _WORK_SETTINGS = (
     "media",
+    "raw_html_cache",
     "robots",
     "allow_private",
     "max_workers",
@@ -48,8 +49,8 @@ def _load_options(body: Body) -> Body:
 async def run(settings: Settings, inputs: Sequence[str], as_json: bool, **choices: Any) -> int:
     """Load URLs, run every stage until nothing is left, and report.
 
-    An input is a job file, - for standard input, or the URL of an article, feed, sitemap or
-    site. With none, finish what is waiting.
+    An input is a job file, a WARC file, - for standard input, or the URL of an article, feed,
+    sitemap or site. With none, finish what is waiting.
     """
     from newsmill.mill import open_mill
     from newsmill_cli.runs import run_to_the_end
@@ -70,8 +71,8 @@ async def run(settings: Settings, inputs: Sequence[str], as_json: bool, **choice
 async def load(settings: Settings, inputs: Sequence[str], as_json: bool, **choices: Any) -> None:
     """Load URLs for `run` or `serve` to work on.
 
-    An input is a job file, - for standard input, or the URL of an article, feed, sitemap or
-    site.
+    An input is a job file, a WARC file, - for standard input, or the URL of an article, feed,
+    sitemap or site.
     """
     from newsmill.mill import open_mill
     from newsmill_cli.runs import describe

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from uuid import UUID
 from weakref import WeakValueDictionary
@@ -18,6 +18,7 @@ from newsmill_downloader.download import Downloads
 from newsmill_downloader.failures import combine, describe
 from newsmill_downloader.inventory import Inventory
 from newsmill_downloader.layout import Slot
+from newsmill_downloader.raw_pages import RawPages
 from newsmill_downloader.shelf import Shelf
 
 logger = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ class Downloader(Stage[Persisted]):
         self._erasures = mill.erasures
         self._downloads = Downloads(mill.settings, mill.storage, mill.control)
         self._locks = WeakValueDictionary[UUID, asyncio.Lock]()
+        self._raw = RawPages(mill.storage, self._locked) if mill.settings.raw_html_cache else None
 
     async def start(self) -> None:
         if self._media:
@@ -52,11 +54,13 @@ class Downloader(Stage[Persisted]):
         await self._downloads.close()
 
     async def handle(self, event: Persisted) -> Sequence[Event]:
+        if self._raw and not event.job.dry_run:
+            await self._raw.keep(event)
         if not (self._media and event.job.wants_files):
             return [_report(event)]
         if await self._has_nothing_to_keep(event.article):
             return [_report(event, files=[])]
-        async with self._locked(event.article):
+        async with self._locked({event.article.id, *event.article.merged_ids}):
             inventory = await Inventory.load(self._storage, event.article.id)
             if inventory.merged_into:
                 return [_report(event)]
@@ -100,10 +104,10 @@ class Downloader(Stage[Persisted]):
         return await Inventory.load(self._storage, article.id) == Inventory()
 
     @asynccontextmanager
-    async def _locked(self, article: Article) -> AsyncIterator[None]:
+    async def _locked(self, ids: Collection[UUID]) -> AsyncIterator[None]:
         """Aliases, replays and rebalances can bring one article to several tasks and replicas."""
         async with AsyncExitStack() as held:
-            for article_id in sorted({article.id, *article.merged_ids}):  # one order, no deadlock
+            for article_id in sorted(ids):  # one order, no deadlock
                 await held.enter_async_context(self._locks.setdefault(article_id, asyncio.Lock()))
                 await held.enter_async_context(self._storage.lock(str(article_id)))
             yield

@@ -1,4 +1,4 @@
-"""`load`: job files, standard input, and the URLs of articles, feeds, sitemaps and sites."""
+"""`load`: job and WARC files, standard input, and URLs of articles, feeds, sitemaps and sites."""
 
 import logging
 from collections.abc import AsyncIterator, Iterable, Sequence
@@ -9,6 +9,7 @@ from pathlib import Path
 from newsmill.errors import Failure, InputError
 from newsmill.events import Priority
 from newsmill.mill import Mill
+from newsmill_jobloader.archives import Archives, is_archive
 from newsmill_jobloader.discovery import is_document, may_be_source
 from newsmill_jobloader.findings import Finding
 from newsmill_jobloader.intake import Intake, Tally
@@ -56,13 +57,18 @@ async def load(
                 logger.info("loading it as an article", extra=details)
         return await intake.take(_each([entry]), lambda: priority or "live")
 
-    with closing(Intake(mill, source, limit=limit)) as intake:
+    with (
+        closing(Intake(mill, source, limit=limit)) as intake,
+        closing(Archives(mill, intake, source, priority or "bulk", (since, until))) as archives,
+    ):
         async with aclosing(Readers(mill)) as readers:
             for name in inputs:
                 if intake.full:
                     break
                 if is_url(name) and isinstance(entry := make_entry(name), Entry):
                     await take_url(entry)
+                elif is_archive(name):
+                    await archives.load(name)
                 elif name != "-" and Path(name).is_file() and is_document(Path(name)):
                     await discover(name)
                 else:

@@ -1,12 +1,15 @@
 """The parser stage: `fetched` to `parsed`."""
 
+import asyncio
 import os
 
 from newsmill.articles import Extracted
 from newsmill.errors import Skip
 from newsmill.events import Fetched, Parsed, Teaser
 from newsmill.mill import Mill
+from newsmill.packing import unpack
 from newsmill.runtime.stage import Stage
+from newsmill.storage import places
 from newsmill.thresholds import thresholds
 from newsmill_parser.gate import weigh
 from newsmill_parser.pool import DEPTH, Pool
@@ -32,6 +35,18 @@ class Parser(Stage[Fetched]):
         await self._pool.close()
 
     async def handle(self, event: Fetched) -> list[Parsed]:
+        parsed, settings = await self.parse(event), self._mill.settings
+        if settings.raw_html_cache and not event.job.dry_run:
+            # The downloader, which knows the article's id, takes it from there.
+            html = await asyncio.to_thread(
+                unpack, event.body, event.packing, settings.max_page_bytes
+            )
+            path = places.waiting_page(event.key, event.version.order)
+            await self._mill.storage.write(path, html)
+        return [parsed]
+
+    async def parse(self, event: Fetched) -> Parsed:
+        """Writes nothing. Raises `Skip` or a `Failure` if the page gives no article."""
         content_type = event.headers.get("content-type")
         task = Task(event.body, event.packing, event.final_url, content_type, event.job.site)
         article, links = await self._pool.parse(task)
@@ -43,7 +58,7 @@ class Parser(Stage[Fetched]):
         self.counts.update(("profile_misses", f"{article.site}.{name}") for name in article.misses)
         if refusal:
             raise Skip(refusal, payload=payload)
-        parsed = Parsed(
+        return Parsed(
             job=event.job,
             version=event.version,
             payload=payload,
@@ -51,7 +66,6 @@ class Parser(Stage[Fetched]):
             status_code=event.status_code,
             article=_filled(article, event.job.teaser),
         )
-        return [parsed]
 
 
 def _filled(article: Extracted, teaser: Teaser | None) -> Extracted:

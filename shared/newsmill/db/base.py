@@ -38,6 +38,10 @@ class Database(ABC):
         """Bring the tables up to date. Returns a line for each change; in a dry run, its SQL."""
         return await (self.read(migrations.plan) if dry_run else self.transact(migrations.upgrade))
 
+    async def exists(self) -> bool:
+        """Whether it has our tables. Looking creates nothing."""
+        return await self.read(migrations.revision) is not None
+
     async def ready(self) -> None:
         """Make sure that the tables are those of this release."""
         if not self._ready and await self.read(migrations.revision) != migrations.HEAD:

@@ -46,6 +46,9 @@ class EmbeddedDatabase(Database):
             return await asyncio.to_thread(migrations.script, self._engine.dialect.name, None)
         return await super().migrate(dry_run=dry_run)
 
+    async def exists(self) -> bool:
+        return self._path.exists() and await super().exists()
+
     async def close(self) -> None:
         # Work whose caller was cancelled may still be running.
         for close in (self._writer.shutdown, self._reader.shutdown, self._engine.dispose):

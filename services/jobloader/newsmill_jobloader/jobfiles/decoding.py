@@ -29,6 +29,7 @@ _NOT_TEXT = {
     rb"PK\x03\x04": "a zip archive; unpack it first",
     rb".{257}ustar[\0 ]": "a tar archive; unpack it first",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b": "a compressed file; unpack it first",
+    rb"WARC/\d": "a WARC file, which only `load` and `run` take, from a file or as -",
     rb"%PDF-": "a PDF; copy its URLs into a text file",
     rb"\{\\rtf": "rich text (RTF); save it as plain text",
 }

@@ -1,0 +1,58 @@
+"""What a replay of the parser would find, with nothing written."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator
+
+from newsmill.control import Replay
+from newsmill.errors import Failure, Permanent, Skip
+from newsmill.events import Fetched
+from newsmill.log import Record
+from newsmill.mill import Mill
+from newsmill.ops.previews import Reparsed
+from newsmill.runtime import envelope
+from newsmill.runtime.replay import selects
+from newsmill_parser.stage import Parser
+
+
+async def reparse(mill: Mill, replay: Replay) -> AsyncGenerator[Reparsed, None]:
+    """The outcome for each page that the replay selects, in the order of the log."""
+    parser, under_way = Parser(mill), deque[asyncio.Task[Reparsed | None]]()
+    try:
+        async for record in _selected(mill, replay):
+            under_way.append(asyncio.create_task(_outcome(mill, parser, record)))
+            if len(under_way) == parser.concurrency and (outcome := await under_way.popleft()):
+                yield outcome
+        while under_way:
+            if outcome := await under_way.popleft():
+                yield outcome
+    finally:
+        for task in under_way:
+            task.cancel()
+        await asyncio.gather(*under_way, return_exceptions=True)
+        await parser.close()
+
+
+async def _selected(mill: Mill, replay: Replay) -> AsyncIterator[Record]:
+    stamp = {envelope.REPLAY: str(replay.stamp)}
+    async for batch in mill.log.read({}, replay.end_offsets):
+        await mill.erasures.sync(max_age=1)
+        for record in batch.records:
+            if await selects(mill, replay, record):
+                yield record._replace(headers={**record.headers, **stamp})
+
+
+async def _outcome(mill: Mill, parser: Parser, record: Record) -> Reparsed | None:
+    """None if the page turns out to be an erased one."""
+    try:
+        page = await envelope.open_record(mill.bus, parser.name, record)
+    except Permanent as failure:
+        return Reparsed(record.address, None, failure)
+    assert isinstance(page, Fetched)
+    if mill.erasures.of(page):
+        return None
+    try:
+        parsed = await parser.parse(page)
+    except (Skip, Failure) as refusal:
+        return Reparsed(page.key, page.version.fetched_at, refusal)
+    return None if mill.erasures.of(parsed) else Reparsed(page.key, page.version.fetched_at, parsed)
