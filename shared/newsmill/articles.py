@@ -6,6 +6,8 @@ from uuid import UUID
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
+NO_ADDRESS = "urn:uuid:"  # starts the `source_url` of an imported file whose origin is unknown
+
 
 class Model(BaseModel):
     """Ignores unknown fields, so that a reader copes with a newer writer."""
@@ -31,6 +33,10 @@ class Media(Model):
     path: str | None = Field(default=None, description="Relative to the storage root.")
     sha256: str | None = None
     bytes: int | None = None
+
+    @property
+    def has_address(self) -> bool:
+        return not self.source_url.startswith(NO_ADDRESS)
 
 
 class Extracted(Model):

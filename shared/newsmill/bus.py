@@ -39,11 +39,16 @@ class Bus:
             "ce_type": f"newsmill.{type(event).__name__}",
             "content-type": "application/json",
         }
-        if len(value) > self._max_event_bytes:
-            headers[REFERENCE] = path = f"{REFERENCES}/{hashlib.sha256(value).hexdigest()}.json"
-            await self._storage.write(path, value)
-            value = to_json({"$ref": path})
-        return Message(event.topic, event.key.encode(), value, headers)
+        return await self.fit(Message(event.topic, event.key.encode(), value, headers))
+
+    async def fit(self, message: Message) -> Message:
+        """The message, with its value in file storage if that is too large for the log."""
+        if not message.value or len(message.value) <= self._max_event_bytes:
+            return message
+        path = reference_to(hashlib.sha256(message.value).hexdigest())
+        await self._storage.write(path, message.value)
+        headers = {**message.headers, REFERENCE: path}
+        return message._replace(value=to_json({"$ref": path}), headers=headers)
 
     async def decode(self, record: Record, kind: type[M]) -> M:
         """The event in a record. Raises `Permanent` if it holds anything else."""
@@ -58,6 +63,10 @@ class Bus:
             first = error.errors(include_input=False)[0]
             cause = ": ".join([*map(str, first["loc"][:3]), first["msg"]])
             raise Permanent("malformed", f"not a {kind.__name__} event: {cause}") from None
+
+
+def reference_to(sha256: str) -> str:
+    return f"{REFERENCES}/{sha256}.json"
 
 
 def tombstone(topic: str, key: str) -> Message:

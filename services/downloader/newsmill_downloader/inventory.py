@@ -1,14 +1,16 @@
 """The downloader's memory of an article, kept in storage so that it needs no database."""
 
 import logging
+from contextlib import suppress
 from typing import Self
 from uuid import UUID
 
 from pydantic import Field, ValidationError
 
-from newsmill.articles import Model
+from newsmill.articles import Article, Model
 from newsmill.events import StoredFile
 from newsmill.storage import Storage, places
+from newsmill.storage.base import Locked
 from newsmill_downloader.layout import Layout
 
 logger = logging.getLogger(__name__)
@@ -35,3 +37,30 @@ class Inventory(Model):
 
     async def save(self, storage: Storage, article_id: UUID) -> None:
         await storage.write(places.inventory(article_id), self.model_dump_json().encode())
+
+    def including(self, article: Article) -> Self:
+        """With the files that an imported article lists, unless a later revision was here."""
+        if self.merged_into or article.revision < self.layout.revision:
+            return self
+        known = {name for file in self.files for name in (file.source_url, file.path)}
+        files = {
+            item.source_url: StoredFile.model_validate(vars(item))
+            for item in article.images + article.videos
+            if item.path and item.sha256 and known.isdisjoint((item.source_url, item.path))
+        }
+        if not files:
+            return self
+        listed = [*self.files, *files.values()]
+        return self.model_copy(update={"layout": Layout.of(article), "files": listed})
+
+
+async def note_files(storage: Storage, article: Article) -> None:
+    """Enter files that an import brought, so that no older event has them removed."""
+    if not any(item.path for item in article.images + article.videos):
+        return
+    while (seen := await Inventory.load(storage, article.id)).including(article) is not seen:
+        with suppress(Locked):  # a downloader is at work on it
+            async with storage.lock(str(article.id)):
+                inventory = await Inventory.load(storage, article.id)
+                await inventory.including(article).save(storage, article.id)
+            return

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from newsmill.articles import Article, Media
+from newsmill.articles import NO_ADDRESS, Article, Media
 from newsmill.errors import Permanent
 from newsmill.events import StoredFile
 from newsmill.storage import Storage, places
@@ -41,7 +41,8 @@ class Shelf:
 
     @property
     def missing(self) -> list[Slot]:
-        return [slot for slot in self.layout.slots if slot.source_url not in self._files]
+        absent = (slot for slot in self.layout.slots if slot.source_url not in self._files)
+        return [slot for slot in absent if not slot.source_url.startswith(NO_ADDRESS)]
 
     async def arrange(self) -> None:
         """Leave in the article's folder the wanted files that storage has, and nothing else."""

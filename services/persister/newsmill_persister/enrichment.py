@@ -14,7 +14,7 @@ def enrich(article: Article, event: Enriched) -> Article:
     earlier = article.enrichment
     if event.text_hash != article.text_hash or (earlier and event.stamp < earlier.stamp):
         return article
-    own = _page_extra(article)
+    own = page_extra(article)
     made = Enrichment(
         model=event.model,
         text_hash=event.text_hash,
@@ -33,7 +33,7 @@ def carry_over(article: Article, capture: Article, accounts: Sequence[Article]) 
     if not made:
         return article
     fitting = [pair for pair in made if pair[0].text_hash == article.text_hash]
-    own = _page_extra(capture)
+    own = page_extra(capture)
     result: dict[str, object] = {
         "summary": None,
         "model_tags": [],
@@ -53,6 +53,6 @@ def carry_over(article: Article, capture: Article, accounts: Sequence[Article]) 
     return article.model_copy(update=result)
 
 
-def _page_extra(article: Article) -> dict[str, JsonValue] | None:
+def page_extra(article: Article) -> dict[str, JsonValue] | None:
     made = article.enrichment
     return made.page_extra if made and made.normalised else article.extra

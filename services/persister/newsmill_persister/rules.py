@@ -1,26 +1,29 @@
 """What an event does to an article. Nothing here touches the database or the clock."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 from uuid import UUID
 
+from pydantic import JsonValue
+from pydantic_core import from_json, to_json
+
 from newsmill.articles import Article, Crawl, Extracted, Media
 from newsmill.db.limits import storable
-from newsmill.events import AssetsDone, PageEvent, Resolved, StoredFile
+from newsmill.events import AssetsDone, PageEvent, Parsed, Resolved, StoredFile
 from newsmill.urls import normalise_url
 from newsmill_persister.enrichment import carry_over
+from newsmill_persister.inheritance import FILE, inherit
 
-Cause = Literal["update", "replay"]
+Cause = Literal["update", "replay", "import"]
 
 # What one capture of a page decides.
 _CAPTURE = (*Extracted.model_fields, "payload_status", "captured_at", "replay", "crawl")
 # What may change without a new revision.
 _BOOKKEEPING = {"captured_at", "replay", "crawl", "files_stamp", "aliases", "enrichment"}
-_FILE = ("path", "sha256", "bytes")
 
 
-def urls_of(event: Resolved) -> set[str]:
+def urls_of(event: Parsed) -> set[str]:
     """Every address that this event shows to lead to its article."""
     return {normalise_url(url) for url in {event.job.url, event.final_url, event.article.url}}
 
@@ -51,6 +54,20 @@ def draft(event: Resolved, urls: Iterable[str], article_id: UUID, now: datetime)
     return storable(article)
 
 
+def take(
+    known: Iterable[Article],
+    event: Resolved,
+    urls: Iterable[str],
+    new_id: Callable[[], UUID],
+    now: datetime,
+) -> Article:
+    """The one article that an event leaves, given those that its URLs lead to."""
+    if not (accounts := oldest_first(known)):
+        return draft(event, urls, new_id(), now)
+    merged = merge([*accounts, draft(event, urls, accounts[0].id, now)])
+    return revise(accounts[0], merged, cause_of(event), now)
+
+
 def oldest_first(articles: Iterable[Article]) -> list[Article]:
     # Not by id alone: above 1,000 ids a second, `uuid7` runs ahead of the clock.
     return sorted(articles, key=lambda article: (article.created_at, article.id))
@@ -59,11 +76,11 @@ def oldest_first(articles: Iterable[Article]) -> list[Article]:
 def merge(accounts: Sequence[Article]) -> Article:
     """One article from several accounts of it: the first one's identity, the best capture."""
     first = accounts[0]
-    best = max(reversed(accounts), key=_worth)  # of equals, the last
+    best = inherit(max(reversed(accounts), key=_worth), accounts)  # of equals, the last
     changes = {name: getattr(best, name) for name in _CAPTURE}
     article = first.model_copy(update=changes | {"source": best.source or first.source})
     article = carry_over(article, best, accounts)
-    files = [item for account in accounts for item in _stored_media(account)]
+    files = [item for account in (*accounts, best) for item in _stored_media(account)]
     return with_names_of(_with_streams(_with_files(article, files), accounts), accounts)
 
 
@@ -94,6 +111,13 @@ def revise(before: Article, after: Article, cause: Cause, now: datetime) -> Arti
         return after
     changes = {"revision": before.revision + 1, "cause": cause}
     return after.model_copy(update=changes | {"updated_at": max(now, before.updated_at)})
+
+
+def differences(before: Article, after: Article) -> dict[str, tuple[JsonValue, JsonValue]]:
+    """Each field for which `revise` would raise the revision, with both of its values."""
+    old, new = from_json(_as_read(before)), from_json(_as_read(after))
+    names = (name for name in old if name not in ("revision", "cause", "updated_at"))
+    return {n: (old[n], new[n]) for n in names if to_json(old[n]) != to_json(new[n])}
 
 
 def _worth(article: Article) -> tuple[bool, bool, datetime, int]:
@@ -139,7 +163,7 @@ def _with_files(article: Article, files: Sequence[Media | StoredFile]) -> Articl
         file = by_url.get(item.source_url)
         if not (file or item.path):
             return item
-        return item.model_copy(update={name: getattr(file, name, None) for name in _FILE})
+        return item.model_copy(update={name: getattr(file, name, None) for name in FILE})
 
     media = {"images": [*map(placed, article.images)], "videos": [*map(placed, article.videos)]}
     return article.model_copy(update=media)

@@ -42,7 +42,7 @@ _ROW_FAULTS = ("22", "23", "54", "P0")
 _LOCK_TIMEOUT = "55P03"
 _NO_SUCH_TABLE = "42P01"
 _MIGRATE = "its tables are missing or out of date; run `newsmill migrate`"
-_DRIVER_ERRORS = (
+DRIVER_ERRORS = (
     OSError,
     asyncpg.PostgresError,
     asyncpg.InterfaceError,
@@ -141,8 +141,8 @@ class PostgresDatabase(Database):
     async def _connect(self) -> asyncpg.Connection:
         try:
             connection = await asyncpg.connect(self._address.dsn, timeout=CONNECT_SECONDS)
-        except (*_DRIVER_ERRORS, ValueError, OverflowError) as error:  # no row is to blame here
-            raise self._outage(_cause(error)) from None
+        except (*DRIVER_ERRORS, ValueError, OverflowError) as error:  # no row is to blame here
+            raise self._outage(cause_of(error)) from None
         encoding = connection.get_settings().server_encoding
         if encoding not in ("UTF8", "SQL_ASCII"):
             connection.terminate()
@@ -153,22 +153,24 @@ class PostgresDatabase(Database):
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except (DBAPIError, *_DRIVER_ERRORS) as raised:
+        except (DBAPIError, *DRIVER_ERRORS) as raised:
             error: BaseException = raised
             if isinstance(raised, DBAPIError) and raised.orig:  # it would quote the whole batch
                 error = raised.orig.__cause__ or raised.orig
             state = getattr(error, "sqlstate", None) or ""
             if state.startswith(_ROW_FAULTS):
-                raise Permanent("bad_row", f"the database refused a row: {_cause(error)}") from None
+                raise Permanent(
+                    "bad_row", f"the database refused a row: {cause_of(error)}"
+                ) from None
             if state == _LOCK_TIMEOUT:
                 raise self._outage("it is locked by another writer", _Locked) from None
-            raise self._outage(_MIGRATE if state == _NO_SUCH_TABLE else _cause(error)) from None
+            raise self._outage(_MIGRATE if state == _NO_SUCH_TABLE else cause_of(error)) from None
 
     def _outage(self, cause: str, kind: type[Unavailable] = Unavailable) -> Unavailable:
         return kind(f"cannot use {self._address.label}: {cause}")
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     """The first line alone: the detail below it quotes rows."""
     if isinstance(error, TimeoutError):
         return f"no answer within {CONNECT_SECONDS:g} s"

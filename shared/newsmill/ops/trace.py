@@ -1,5 +1,6 @@
 """One URL's events, in order."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -78,11 +79,13 @@ async def latest_page(mill: Mill, url: str) -> bytes | None:
         raise UsageError(f"{url} was {erasure}")
     latest = None
     async for record in mill.log.find(topics.FETCHED, url.encode()):
-        latest = record
-    if not latest:
-        return None
-    page = await mill.bus.decode(latest, Fetched)
-    return unpack(page.body, page.packing, mill.settings.max_page_bytes)
+        with suppress(Permanent):  # `trace` shows what is wrong with it
+            page = await mill.bus.decode(record, Fetched)
+            # An import may have written an older capture after a newer one.
+            if not latest or page.version.order >= latest.version.order:
+                latest = page
+    limit = mill.settings.max_page_bytes
+    return unpack(latest.body, latest.packing, limit) if latest else None
 
 
 async def _step(mill: Mill, record: Record) -> Step:

@@ -18,6 +18,8 @@ ATTEMPTS = "newsmill-attempts"  # how many have failed
 DUE = "newsmill-due"  # when to try again, in milliseconds since 1970
 HELD = "newsmill-held"  # 1 if that time is a host's choice, and not our backoff
 REPLAY = "newsmill-replay"  # the stamp of the replay that read it
+IMPORTED = "newsmill-imported"  # what tells an imported record from all others
+HANDLED = "newsmill-handled"  # the stages that had finished with it before it was imported
 
 _KEPT = ("ce_", "content-type", REFERENCE, WRITTEN, REPLAY)
 
@@ -25,6 +27,11 @@ _KEPT = ("ce_", "content-type", REFERENCE, WRITTEN, REPLAY)
 def number(record: Record, header: str) -> int:
     text = record.headers.get(header, "")
     return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else 0
+
+
+def is_history(record: Record, stage: str) -> bool:
+    """Whether a record was imported as finished work. A replay clears the header."""
+    return stage in record.headers.get(HANDLED, "").split(",")
 
 
 def time_to_wait(record: Record) -> float:

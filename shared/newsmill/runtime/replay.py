@@ -56,7 +56,7 @@ class ReplayClaim(Claim):
 
     async def _select(self, batch: Batch) -> Batch:
         end = self._replay.end_offsets.get(batch.partition, 0)
-        stamp = {envelope.REPLAY: str(self._replay.stamp)}
+        stamp = {envelope.REPLAY: str(self._replay.stamp), envelope.HANDLED: ""}
         records = [
             record._replace(headers={**record.headers, **stamp})
             for record in batch.records
