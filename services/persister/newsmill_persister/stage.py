@@ -90,11 +90,7 @@ class Persister(Stage[Input]):
         if event.job.dry_run:
             draft = rules.draft(event, urls, uuid5(NAMESPACE_URL, event.key), now)
             return [_passed_on(event, draft)]
-        if known := rules.oldest_first(ledger.at(urls)):
-            merged = rules.merge([*known, rules.draft(event, urls, known[0].id, now)])
-            article = rules.revise(known[0], merged, rules.cause_of(event), now)
-        else:
-            article = rules.draft(event, urls, uuid7(), now)
+        article = rules.take(ledger.at(urls), event, urls, uuid7, now)
         ledger.put(article)
         return [
             event.state("persisted", self.name, article_id=article.id),
