@@ -34,7 +34,7 @@ async def block(mill: Mill, erasure: Erasure, urls: Collection[str]) -> None:
 
 
 async def remove_urls(mill: Mill, jobs: Sequence[Job]) -> None:
-    """End each job's URL as skipped, close its dead letters and drop its records."""
+    """End each job's URL as skipped, close its dead letters and drop its records and pages."""
     urls, moment = [job.url for job in jobs], now()
     await mill.letters.sync()
     letters = [letter for stage in topics.STAGES for letter in mill.letters.open_among(stage, urls)]
@@ -47,6 +47,8 @@ async def remove_urls(mill: Mill, jobs: Sequence[Job]) -> None:
         states.append(bare.state("skipped", topics.ERASE, reason="erased"))
     await mill.bus.publish(topics.ERASE, states)
     await mill.log.forget([url.encode() for url in urls])
+    for url in urls:
+        await _empty(mill.storage, places.waiting_folder(url))
 
 
 async def withdraw(mill: Mill, ids: Collection[UUID]) -> None:
@@ -56,11 +58,10 @@ async def withdraw(mill: Mill, ids: Collection[UUID]) -> None:
 
 
 async def remove_files(storage: Storage, article_id: UUID) -> None:
-    for folder in (places.media_folder(article_id), places.staging_folder(article_id)):
-        for path in await storage.list(folder):
-            await storage.delete(path)
-    await storage.delete(places.inventory(article_id))
-    await storage.delete(places.raw_page(article_id))
+    for folder in (places.media_folder, places.staging_folder):
+        await _empty(storage, folder(article_id))
+    for file in (places.inventory, places.raw_page, places.raw_note):
+        await storage.delete(file(article_id))
 
 
 async def remove_reference(storage: Storage, path: str) -> None:
@@ -82,3 +83,8 @@ async def referenced_events(storage: Storage) -> AsyncIterator[tuple[str, str]]:
             continue
         if url := subject.job.url if subject.job else subject.url:
             yield path, url
+
+
+async def _empty(storage: Storage, folder: str) -> None:
+    for path in await storage.list(folder):
+        await storage.delete(path)

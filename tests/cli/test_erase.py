@@ -59,18 +59,19 @@ def picture(paper):
 
 
 async def test_an_erased_article_stays_gone(make_mill, where, paper, picture, tmp_path):
-    mill = await make_mill(**where)
+    mill = await make_mill(**where, raw_html_cache=True)
     missing = paper.serve("/gone.png", "", status=404)
     url = paper.serve("/trial.html", page(picture, missing, padding=1_000_000))
     short = paper.serve("/s/1", "", status=301, headers={"Location": url})
     other = paper.serve("/other.html", page().replace(SECRET, ""))
     await ingest(mill, short, other)
     article = await articles.find(mill.db, url)
-    assert all(files_under(mill, folder) for folder in ("articles", "inventories", "events"))
+    assert all(files_under(mill, folder) for folder in ("articles", "raw", "events"))
 
     extent = await erase(mill, url)
     assert (extent.articles, extent.urls, extent.files, extent.dead_letters) == (1, 2, 1, 1)
-    assert not files_under(mill, "articles", "inventories", "events")
+    assert not files_under(mill, "articles", "events", "waiting")
+    assert not [file for file in files_under(mill, "") if str(article.id) in str(file)]
     assert mill.letters.count("downloader") == 0
     feed = [r for r in await records_on(mill.log, "articles") if r.key == str(article.id).encode()]
     assert feed[-1].value is None
@@ -98,12 +99,14 @@ async def test_an_erased_article_stays_gone(make_mill, where, paper, picture, tm
     assert await stored(restored) == [other]
 
 
-async def test_a_new_way_to_an_erased_article_is_blocked_too(mill, paper):
+async def test_a_new_way_to_an_erased_article_is_blocked_too(mill, make_mill, paper):
     url = paper.serve("/trial.html", page())
     await erase(mill, url)
     moved = paper.serve("/s/2", "", status=301, headers={"Location": url})
     copy = paper.serve("/amp/trial.html", page(canonical=url))
-    await ingest(mill, moved, copy)
+    await ingest(await make_mill(raw_html_cache=True), moved, copy)
+    await mill.urls.sync()
+    assert not files_under(mill, "")
     assert await stored(mill) == []
     assert mill.urls.counts() == {"skipped": 2}
     assert not await records_on(mill.log, topics.FETCHED)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from newsmill.clock import now
 from newsmill.errors import Permanent, Skip, Transient
 from newsmill.events import Capture, Event, Fetched, Job, Version
+from newsmill.html_only import check_content, check_label
 from newsmill.http import Client
 from newsmill.http.reply import NOT_MODIFIED, Reply, Served
 from newsmill.http.robots import Disallowed
@@ -12,7 +13,6 @@ from newsmill.mill import Mill
 from newsmill.packing import PLAIN, pack
 from newsmill.runtime.stage import Stage
 from newsmill.share import Share
-from newsmill_fetcher.html_only import check_content, check_label
 from newsmill_fetcher.rendering import Renderer
 from newsmill_fetcher.revalidation import capture_of, conditions
 from newsmill_fetcher.soft_404 import sent_home
