@@ -24,6 +24,9 @@ class Installation(ControlFact):
     def key(self) -> str:
         return "installation"
 
+    def replaces(self, earlier: Self) -> bool:
+        return False  # two processes may set up a log together, and must share their indexes
+
 
 class Replay(ControlFact):
     """A request to run a stage's input through it again."""
@@ -129,6 +132,10 @@ class Erasure(ControlFact):
     @property
     def whole_site(self) -> bool:
         return "/" not in self.name
+
+    @property
+    def for_site(self) -> bool:
+        return "/" not in self.subject
 
     def __str__(self) -> str:
         return f"erased on {self.at:%F}: {self.reason}"

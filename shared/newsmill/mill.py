@@ -85,7 +85,10 @@ class Mill:
     async def migrate_log(self, *, dry_run: bool = False) -> list[str]:
         changes = await self.log.create_topics(topics.all_topics(), dry_run=dry_run)
         if not dry_run and not await self.control.facts(Installation):
-            await self.bus.publish("migrate", [Installation(id=os.urandom(8).hex())])
+            ours = Installation(id=os.urandom(8).hex())
+            await self.control.publish("migrate", ours)
+            if (first := await self.control.facts(Installation)) != [ours]:
+                await self.control.publish("migrate", *first)  # compaction keeps the last
         return changes
 
     async def connect(self) -> None:

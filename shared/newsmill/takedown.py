@@ -16,6 +16,8 @@ from newsmill.events import Job, Tombstone
 from newsmill.mill import Mill
 from newsmill.storage import Storage, places
 
+_AT_ONCE = 16
+
 
 class _Subject(Model):
     """As little of any event as tells which URL it is about."""
@@ -47,8 +49,9 @@ async def remove_urls(mill: Mill, jobs: Sequence[Job]) -> None:
         states.append(bare.state("skipped", topics.ERASE, reason="erased"))
     await mill.bus.publish(topics.ERASE, states)
     await mill.log.forget([url.encode() for url in urls])
-    for url in urls:
-        await _empty(mill.storage, places.waiting_folder(url))
+    for start in range(0, len(urls), _AT_ONCE):  # on a bucket, each is a request
+        folders = map(places.waiting_folder, urls[start : start + _AT_ONCE])
+        await asyncio.gather(*(_empty(mill.storage, folder) for folder in folders))
 
 
 async def withdraw(mill: Mill, ids: Collection[UUID]) -> None:

@@ -115,6 +115,28 @@ async def test_a_new_way_to_an_erased_article_is_blocked_too(mill, make_mill, pa
     assert not mill.erasures.all()
 
 
+async def test_a_stored_article_that_comes_to_lead_there_goes_too(mill, make_mill, paper, picture):
+    url, old = paper.serve("/trial.html", page()), paper.serve("/old.html", page(picture))
+    await ingest(mill, url, old)
+    await erase(mill, url)
+    assert await stored(mill) == [old]
+    paper.serve(old, "", status=301, headers={"Location": url})
+    await ingest(await make_mill(resume=False), old)
+    assert await stored(mill) == files_under(mill, "articles") == []
+    assert not [record for record in await records_on(mill.log, "articles") if record.value]
+
+
+async def test_lifting_one_url_never_lifts_its_site(mill):
+    site = new_erasure("a.example", "court order")
+    await mill.control.publish("test", site)
+    await mill.erasures.sync()
+    await takedown.block(mill, site, ["http://short.example/1"])
+    for url in ("http://short.example/1", "http://a.example/story"):
+        with pytest.raises(UsageError, match=r"only --site a\.example"):
+            await erasing.lift(mill, url)
+    assert await erasing.lift(mill, "a.example") == 2
+
+
 async def test_a_download_that_outlasts_the_erasure_leaves_nothing(mill, make_mill, paper):
     released = threading.Event()
 

@@ -1,6 +1,7 @@
 """The enricher and the persister on the real runtime, with the real clients."""
 
 import asyncio
+import threading
 
 import pytest
 
@@ -8,6 +9,7 @@ from newsmill import topics
 from newsmill.articles import Extracted
 from newsmill.clock import now
 from newsmill.db.articles import stream
+from newsmill.erasures import new_erasure
 from newsmill.errors import SettingsError
 from newsmill.events import Call, Job, Resolved, Version
 from newsmill.mill import open_mill
@@ -20,9 +22,10 @@ from newsmill.sources.model import Source
 from newsmill_enricher import breaker
 from newsmill_enricher.selection import estimate
 from newsmill_enricher.stage import Enricher
+from newsmill_persister.erasing import erase
 from newsmill_persister.rebuild import rebuild
 from newsmill_persister.stage import Persister
-from tests.enricher.model_server import KEY, ModelServer
+from tests.enricher.model_server import KEY, PATHS, ModelServer
 from tests.support import events_on, records_on, running, until
 
 PLACE = {"type": "object", "properties": {"place": {"type": "string", "maxLength": 10}}}
@@ -256,3 +259,21 @@ async def test_without_a_key_or_a_local_server_it_says_what_to_set(make_mill, mo
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     with pytest.raises(SettingsError, match="ANTHROPIC_API_KEY"):
         Enricher(await make_mill(llm_model="claude-haiku-5-5"))
+
+
+async def test_an_answer_that_outlasts_an_erasure_is_not_kept(mill, model, paper):
+    released = threading.Event()
+
+    async def slow(request):
+        await asyncio.to_thread(released.wait, 30)
+        return await model.answer(request)
+
+    address = paper.route(PATHS["openai"], slow)
+    await resolve(mill, "trial")
+    working = asyncio.create_task(work(mill))
+    await until(lambda: paper.hits(address))
+    await erase(mill, new_erasure("http://news.test/trial", "court order"))
+    released.set()
+    assert await working == []
+    assert mill.calls.tokens_on(now().date()) == 1000
+    assert not mill.calls._query("SELECT call FROM calls")

@@ -4,6 +4,8 @@ from newsmill import topics
 from newsmill.bus import tombstone
 from newsmill.control import FACTS, Blockage, Installation, Replay
 from newsmill.log import Message, Partition
+from newsmill.mill import open_mill
+from newsmill.settings import Settings
 
 
 def replay(stamp, stage="parser", **details):
@@ -52,3 +54,16 @@ async def test_garbage_and_facts_of_a_newer_release_change_nothing(mill, caplog)
     await mill.log.append([Message(topics.CONTROL, key, value) for key, value in odd])
     assert [await mill.control.facts(kind) for kind in FACTS.values()] == before
     assert caplog.text.count("ignoring control:") == 2
+
+
+async def test_two_that_set_up_a_log_together_agree_on_its_name(tmp_path):
+    settings = Settings(data_dir=tmp_path)
+    async with (
+        open_mill(settings, connect=False) as one,
+        open_mill(settings, connect=False) as other,
+    ):
+        await asyncio.gather(one.connect(), other.connect())
+        (first,) = await one.control.facts(Installation)
+        await one.control.publish("test", Installation(id="0" * 16))  # as a slower third would
+        assert await other.control.facts(Installation) == [first]
+        assert one.urls._path == other.urls._path

@@ -109,4 +109,7 @@ class Enricher(Stage[Persisted]):
             # It is paid for, so it is recorded at once, and held for as long as the log is down.
             await self._patiently(partial(self._mill.bus.publish, self.name, [call]))
             await self._mill.calls.sync()
+            await self._mill.erasures.sync()
+            if self._mill.erasures.of(event):  # while the model was answering
+                self._mill.calls.forget(event.key.__eq__)
             return call

@@ -68,7 +68,7 @@ async def erase(mill: Mill, erasure: Erasure) -> None:
     async for path, url in takedown.referenced_events(mill.storage):
         if mill.erasures.of_url(url):
             await mill.storage.delete(path)
-    mill.calls.forget(lambda url: bool(mill.erasures.of_url(url)))
+    _forget_calls(mill)
     await mill.urls.sync()
     await mill.letters.sync()
 
@@ -77,10 +77,15 @@ async def lift(mill: Mill, name: str) -> int:
     """Remove a block with all that were made for its sake, and return how many those were."""
     await mill.erasures.sync()
     blocks = mill.erasures.all()
-    subjects = {block.subject for block in blocks if block.name == name}
-    if not subjects:
+    named = next((block for block in blocks if block.name == name), None)
+    cause = named or mill.erasures.of_url(name)
+    if not cause:
         raise UsageError(f"no block is named {name}; see `newsmill erase --list`")
-    lifted = [block for block in blocks if block.subject in subjects]
+    if cause.for_site and cause.subject != name:
+        raise UsageError(
+            f"{name} is blocked with all of {cause.subject}; only --site {cause.subject} lifts that"
+        )
+    lifted = [block for block in blocks if block.subject == cause.subject]
     await mill.control.retract(*lifted)
     return len(lifted)
 
@@ -91,6 +96,17 @@ async def remove_blocked(mill: Mill) -> None:
     for erasure in mill.erasures.all():
         async for page in _articles(mill, erasure):
             await remove_articles(mill, erasure, page)
+
+
+async def remove_stored(mill: Mill, blocks: Sequence[Erasure]) -> None:
+    """Remove the articles that the database has under the URLs of these blocks."""
+    by_url = {block.name: block for block in blocks}
+    stored = await mill.db.read(partial(store.owners, urls=by_url)) if by_url else {}
+    for url in stored:
+        if article := await articles.find(mill.db, url):
+            await remove_articles(mill, by_url[url], [article])
+    if stored:
+        _forget_calls(mill)
 
 
 async def remove_articles(mill: Mill, erasure: Erasure, found: Sequence[Article]) -> None:
@@ -135,6 +151,10 @@ async def _jobs(mill: Mill, erasure: Erasure) -> AsyncIterator[list[Job]]:
         pages = iter([[state] if (state := mill.urls.state(erasure.name)) else []])
     for states in pages:
         yield [state.job for state in states]
+
+
+def _forget_calls(mill: Mill) -> None:
+    mill.calls.forget(lambda url: bool(mill.erasures.of_url(url)))
 
 
 def _names(mill: Mill, erasure: Erasure, url: str) -> bool:

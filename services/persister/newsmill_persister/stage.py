@@ -39,6 +39,7 @@ class Persister(Stage[Input]):
     def __init__(self, mill: Mill) -> None:
         self._mill = mill
         self._mark: guard.Mark | None = None
+        self._swept: set[tuple[str, datetime]] = set()
 
     async def start(self) -> None:
         await self._mill.db.ready()
@@ -63,6 +64,15 @@ class Persister(Stage[Input]):
         article = await articles.find(self._mill.db, event.key)
         if article and (erasure := self._mill.erasures.of(article)):
             await erasing.remove_articles(self._mill, erasure, [article])
+
+    async def sweep(self) -> None:
+        """A stored article's URL can turn out to lead to an erased one, in any stage."""
+        if not self._mark:  # stopped before the database was admitted
+            return
+        await self._mill.erasures.sync()
+        led_to = {(b.name, b.at): b for b in self._mill.erasures.all() if b.name != b.subject}
+        await erasing.remove_stored(self._mill, [led_to[k] for k in led_to.keys() - self._swept])
+        self._swept = set(led_to)
 
     def give_up(self, event: Input, failure: Failure) -> Sequence[Event]:
         return [] if isinstance(event, Enriched) else super().give_up(event, failure)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from newsmill import topics
 from newsmill.control import Blockage, Replay
+from newsmill.erasures import NOTICE
 from newsmill.errors import Unavailable
 from newsmill.log import Claim
 from newsmill.mill import Mill
@@ -24,6 +25,7 @@ from newsmill.share import Share
 T = TypeVar("T")
 
 _CONTROL_POLL = 0.5  # seconds
+_LAST_SWEEP = 3  # seconds
 
 
 class Service(ABC):
@@ -96,9 +98,17 @@ class StageService(Service):
             await unless(stop, self.vitals.patiently(self._stage.start))
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._replays(stop))
+                tasks.create_task(self._sweeps(stop))
                 await self._in_group(self.name, names, stop, partial(self._work_live, stop))
         finally:
             await self._stage.close()
+
+    async def _sweeps(self, stop: asyncio.Event) -> None:
+        while await rest(stop, NOTICE):
+            with suppress(Unavailable):
+                await unless(stop, self._stage.sweep())
+        with suppress(Unavailable, TimeoutError):  # the next start makes up for it
+            await asyncio.wait_for(self._stage.sweep(), _LAST_SWEEP)
 
     async def _work_live(self, stop: asyncio.Event, claim: Claim) -> None:
         topic = topics.INPUTS[self.name][0]

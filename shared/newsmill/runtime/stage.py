@@ -51,6 +51,9 @@ class Stage(Generic[E]):
     async def discard(self, event: E) -> None:
         """The event's article was erased: undo whatever handling it may have stored."""
 
+    async def sweep(self) -> None:
+        """Remove what new blocks cover. Called every second, and before the stage stops."""
+
     def give_up(self, event: E, failure: Failure) -> Sequence[Event]:
         """What to publish beside a dead letter."""
         details = {"error_type": failure.error_type, "reason": failure.message}

@@ -42,6 +42,12 @@ class Outcome(NamedTuple):
     messages: list[Message]
 
 
+class _Blocked(NamedTuple):
+    record: Record
+    event: UrlEvent
+    erasure: Erasure
+
+
 class Triage:
     def __init__(self, stage: Stage[Any], mill: Mill) -> None:
         self._stage, self._mill = stage, mill
@@ -49,7 +55,7 @@ class Triage:
 
     async def outcomes(self, records: Sequence[Record]) -> list[Outcome]:
         """Raises only when no record is at fault: `Unavailable`, or a `UsageError`."""
-        outcomes, readable = [], []
+        outcomes, readable, blocked = [], [], []
         await self._erasures.sync(NOTICE)
         for record in records:
             if envelope.is_history(record, self._stage.name):
@@ -61,9 +67,10 @@ class Triage:
                 outcomes.append(await self._unreadable(record, _failure(error)))
                 continue
             if erasure := self._erasures.of(event):
-                outcomes.append(await self._erased(record, event, erasure))
+                blocked.append(_Blocked(record, event, erasure))
             else:
                 readable.append((record, event))
+        outcomes += await self._erased(blocked) if blocked else []
         results = await self._call([event for _, event in readable]) if readable else []
         await self._erasures.sync(NOTICE)  # the block may be newer than the work
         for (record, event), result in zip(readable, results, strict=True):
@@ -89,7 +96,7 @@ class Triage:
 
     async def _outcome(self, record: Record, event: UrlEvent, result: Result) -> Outcome:
         if self._erasures and (erasure := self._block_on(event, result)):
-            return await self._erased(record, event, erasure)
+            return (await self._erased([_Blocked(record, event, erasure)]))[0]
         if not isinstance(result, Exception):
             return Outcome(record, job_of(event), "ok", await self._encode(result))
         if isinstance(result, Skip):
@@ -114,13 +121,16 @@ class Triage:
         made = () if isinstance(result, Exception) else result
         return next(filter(None, map(self._erasures.of, (event, *made))), None)
 
-    async def _erased(self, record: Record, event: UrlEvent, erasure: Erasure) -> Outcome:
-        await takedown.block(self._mill, erasure, [event.key])
-        await self._stage.discard(event)
-        await takedown.remove_urls(self._mill, [job_of(event)])
-        if path := record.headers.get(REFERENCE, ""):
-            await takedown.remove_reference(self._mill.storage, path)
-        return Outcome(record, None, "skipped", [])
+    async def _erased(self, blocked: Sequence[_Blocked]) -> list[Outcome]:
+        """Together, since an erased site's backlog stands before other sites' news."""
+        for _, event, erasure in blocked:
+            await takedown.block(self._mill, erasure, [event.key])
+            await self._stage.discard(event)
+        await takedown.remove_urls(self._mill, [job_of(each.event) for each in blocked])
+        for record, _, _ in blocked:
+            if path := record.headers.get(REFERENCE, ""):
+                await takedown.remove_reference(self._mill.storage, path)
+        return [Outcome(each.record, None, "skipped", []) for each in blocked]
 
     async def _unreadable(self, record: Record, failure: Failure) -> Outcome:
         if self._erasures.of_record(record):  # what it refers to is gone on purpose
