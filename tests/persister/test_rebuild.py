@@ -11,7 +11,7 @@ from uuid6 import uuid7
 from newsmill import topics
 from newsmill.db import articles
 from newsmill.errors import RebuildNeeded, Skip
-from newsmill.events import ArticleChanged, Persisted, Tombstone
+from newsmill.events import ArticleChanged, Enriched, Persisted, Tombstone
 from newsmill.log import Message
 from newsmill_persister import history
 from newsmill_persister import rebuild as rebuilding
@@ -170,6 +170,35 @@ async def test_two_ids_for_one_url_become_the_older_one(mill, with_empty_db):
         await rebuild(other)
         (article,) = await stored(other)
         assert (article.id, article.merged_ids, article.title) == (older.id, [younger.id], "Newer")
+    records = await records_on(mill.log, topics.ARTICLES)
+    assert len(records) == 3  # the merge is published, and only once
+    assert [await history.article_in(mill.bus, r) for r in records].count(article) == 1
+    assert younger.id in map(history.id_removed_by, records)
+
+
+async def test_an_erased_id_does_not_take_the_next_article_at_its_url_with_it(
+    mill, with_empty_db, monkeypatch
+):
+    """On a broker the records before a tombstone stay, and partitions are read in any order."""
+    monkeypatch.setattr(rebuilding, "BATCH_SIZE", 1)
+    erased = await feed(mill, resolved())
+    later = erased.model_copy(update={"id": uuid7()})
+    for event in (ArticleChanged(**vars(later)), Tombstone(id=erased.id)):
+        await mill.bus.publish("test", [event])
+    await rebuild(empty := await with_empty_db())
+    assert await stored(empty) == [later]
+
+
+async def test_a_result_that_was_outdated_stays_so_after_a_rebuild(mill, with_empty_db):
+    article, page = await feed(mill, resolved()), resolved()
+
+    def result(stamp, summary):
+        about = {"article_id": article.id, "text_hash": article.text_hash, "model": "m", "tags": []}
+        return Enriched(job=page.job, version=page.version, stamp=stamp, summary=summary, **about)
+
+    latest = await feed(mill, result(2**50, "Kept"), result(2**50 + 2, "Kept"))
+    await rebuild(empty := await with_empty_db())
+    assert await feed(empty, result(2**50 + 1, "Outdated")) == latest
 
 
 @only_on("sqlite")

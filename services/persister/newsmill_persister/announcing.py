@@ -11,7 +11,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from newsmill import topics
-from newsmill.articles import Article, Model
+from newsmill.articles import Article, Enrichment, Model
 from newsmill.bus import Bus
 from newsmill.db import store
 from newsmill.events import ArticleChanged, Event, Tombstone
@@ -27,11 +27,12 @@ class _Announced(Model):
     replay: int
     files_stamp: int
     aliases: list[str]
+    enrichment: Enrichment | None = None
 
 
 def progress(article: Article | _Announced) -> store.Progress:
     bookkeeping = article.captured_at, article.replay, article.files_stamp, len(article.aliases)
-    return article.revision, *bookkeeping
+    return article.revision, *bookkeeping, article.enrichment.stamp if article.enrichment else 0
 
 
 def announce(article: Article) -> list[Event]:

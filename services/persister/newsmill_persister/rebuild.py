@@ -16,7 +16,7 @@ from newsmill.articles import Article
 from newsmill.db import articles, store
 from newsmill.mill import Mill
 from newsmill_persister import erasing, guard, history, rules
-from newsmill_persister.announcing import progress
+from newsmill_persister.announcing import announce, progress
 from newsmill_persister.ledger import Ledger
 
 logger = logging.getLogger(__name__)
@@ -26,32 +26,49 @@ BATCH_SIZE = 500
 
 async def rebuild(mill: Mill) -> int:
     """Restore what the log records, and return how many articles the database then holds."""
-    db, bus = mill.db, mill.bus
-    await db.migrate()
-    await db.transact(partial(guard.note_rebuild, finished=False))
+    await mill.db.migrate()
+    await mill.db.transact(partial(guard.note_rebuild, finished=False))
+    merged_on_log = await refill(mill)
+    await erasing.remove_blocked(mill)
+    await _announce_merges(mill, merged_on_log)
+    await mill.db.transact(partial(guard.note_rebuild, finished=True))
+    return await articles.count(mill.db)
+
+
+async def refill(mill: Mill) -> set[UUID]:
+    """Writes to the database alone. Returns the ids that `articles` shows as merged."""
+    db, bus, merged = mill.db, mill.bus, set[UUID]()
     await mill.erasures.sync()
 
-    async def restore(found: Sequence[Article], removed: Collection[UUID]) -> None:
+    async def restore(found: Sequence[Article]) -> None:
         allowed = [article for article in found if not mill.erasures.of(article)]
-        await db.transact(partial(_restore_all, allowed, removed))
+        await db.transact(partial(_restore_all, allowed))
 
-    async for batch in mill.log.read({}, await mill.log.end_offsets([topics.ARTICLES])):
+    end = await mill.log.end_offsets([topics.ARTICLES])
+    # Tombstones first. Else an erased id could take in the next article at its URL, and go with it.
+    async for batch in mill.log.read({}, end):
+        if removed := {*filter(None, map(history.id_removed_by, batch.records))}:
+            await db.transact(partial(store.retire, ids=removed))
+    async for batch in mill.log.read({}, end):
         for start in range(0, len(batch.records), BATCH_SIZE):
             records = batch.records[start : start + BATCH_SIZE]
             found = [a for record in records if (a := await history.article_in(bus, record))]
-            removed = {gone for record in records if (gone := history.id_removed_by(record))}
-            await restore(found, removed)
+            merged.update(*(article.merged_ids for article in found))
+            await restore(found)
     # The guard looks here too, and must ask for nothing that a rebuild leaves out.
-    await restore(await history.tail(bus, topics.PERSISTED), ())
-    await erasing.remove_blocked(mill)
-    await db.transact(partial(guard.note_rebuild, finished=True))
-    return await articles.count(db)
+    await restore(await history.tail(bus, topics.PERSISTED))
+    return merged
 
 
-def _restore_all(
-    found: Sequence[Article], removed: Collection[UUID], connection: Connection
-) -> None:
-    store.retire(connection, removed)
+async def _announce_merges(mill: Mill, merged_on_log: Collection[UUID]) -> None:
+    """Those that only the database knows, as this rebuild or a killed one has made them."""
+    merges = await mill.db.read(store.merges)
+    for survivor in {into for gone, into in merges.items() if gone not in merged_on_log}:
+        for article in (await mill.db.read(partial(store.load, ids=[survivor]))).values():
+            await mill.bus.publish("rebuild", announce(article))
+
+
+def _restore_all(found: Sequence[Article], connection: Connection) -> None:
     urls = {url for article in found for url in article.aliases}
     ids = {known for article in found for known in (article.id, *article.merged_ids)}
     ledger = Ledger(connection, urls, ids)

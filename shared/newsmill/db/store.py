@@ -6,11 +6,13 @@ from typing import Any
 from uuid import UUID
 
 from sqlalchemy import (
+    BigInteger,
     Column,
     ColumnElement,
     Connection,
     Executable,
     bindparam,
+    cast,
     delete,
     func,
     select,
@@ -23,9 +25,9 @@ from newsmill.db.tables import aliases, articles, images, meta, retired_ids, tag
 
 _KEYS_PER_STATEMENT = 10_000  # both databases stop near 32,767 parameters
 
-# Revision, time captured, replay, files stamp and number of aliases. It rises with each change to
-# an article, also within one revision.
-Progress = tuple[int, datetime, int, int, int]
+# Revision, time captured, replay, files stamp, number of aliases and the enrichment's stamp. It
+# rises with each change to an article, also within one revision.
+Progress = tuple[int, datetime, int, int, int, int]
 
 
 def _listed(column: Column[Any]) -> ColumnElement[bool]:
@@ -37,6 +39,7 @@ _SUCCESSORS = select(retired_ids.c.id, retired_ids.c.merged_into).where(_listed(
 _PROGRESS = select(
     *articles.c["id", "revision", "captured_at", "replay", "files_stamp"],
     select(func.count()).where(aliases.c.article_id == articles.c.id).scalar_subquery(),
+    func.coalesce(cast(articles.c.enrichment["stamp"].as_string(), BigInteger), 0),
 ).where(_listed(articles.c.id))
 _ARTICLES = rows.SELECT_ARTICLES.where(_listed(articles.c.id))
 _META = select(meta)
@@ -56,6 +59,14 @@ def owners(connection: Connection, urls: Collection[str]) -> dict[str, UUID]:
 def successors(connection: Connection, ids: Collection[UUID]) -> dict[UUID, UUID | None]:
     """For those of the ids that are retired, the article that each became part of, if any."""
     return dict(_for_keys(connection, _SUCCESSORS, ids))
+
+
+def merges(connection: Connection) -> dict[UUID, UUID]:
+    """The article that each merged id became part of."""
+    query = select(*retired_ids.c["id", "merged_into"]).where(
+        retired_ids.c.merged_into.is_not(None)
+    )
+    return dict(connection.execute(query).all())
 
 
 def progress(connection: Connection, ids: Collection[UUID]) -> dict[UUID, Progress]:

@@ -129,7 +129,9 @@ async def test_blocks_hold_and_nothing_is_paid_for_by_surprise(old, make_mill, p
 
     await mill.sources.publish("test", Source(name="wire", file="b"))
     await old.control.publish("erase", new_erasure(kept.url, "asked since"))
+    files = contents(tmp_path / "old")
     report = await bring(mill, folder_of(old))
+    assert contents(tmp_path / "old") == files  # although its erasure is unfinished
     assert ("source", "wire") in [(omission.kind, omission.name) for omission in report.omissions]
     assert await stored(mill) == []
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from newsmill.errors import InputError, Unavailable, UsageError
 from newsmill.mill import Mill, open_mill
 from newsmill.settings import Settings
-from newsmill_persister.rebuild import rebuild
+from newsmill_persister.rebuild import refill
 
 LOG = "log.db"
 _FILES = (LOG, f"{LOG}-wal", "articles.db", "articles.db-wal")
@@ -36,7 +36,8 @@ async def snapshot(
 
 async def complete(old: Mill) -> None:
     """The database may be behind the log, or lost, or have been on a server."""
-    await rebuild(old)
+    await old.db.migrate()
+    await refill(old)  # not `rebuild`, which also removes the files of erased articles
     await old.urls.sync()
     await old.letters.sync()
 
