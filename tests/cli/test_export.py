@@ -61,6 +61,7 @@ def test_sigterm_leaves_no_draft(tmp_path):
         ("parquet", [], True, "--follow appends lines"),
         ("warc", [], True, "--follow appends lines"),
         ("jsonl", ["chef"], False, "--field adds a column"),
+        ("csv", ["address."], False, "--field takes a key"),
         ("parquet", [], False, r"newsmill\[parquet\]"),
     ],
 )
@@ -68,3 +69,19 @@ def test_what_cannot_be_done_is_refused(monkeypatch, form, fields, follow, cause
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(UsageError, match=cause):
         archive._check(form, STDOUT, fields, follow)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("a.CSV", "--format csv"), ("a.jsonl.gz", "through gzip")]
+)
+def test_a_name_that_promises_another_format_gets_a_warning(caplog, tmp_path, name, advice):
+    archive._check("jsonl", tmp_path / "a.jsonl", [], False)
+    archive._check("jsonl", tmp_path / name, [], False)
+    (warning,) = caplog.messages
+    assert advice in warning
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.warc.gz", b"\x1f\x8b"), ("a.gz.warc", b"WARC/")])
+async def test_only_the_last_suffix_asks_for_gzip(mill, tmp_path, name, start):
+    await archive._export(mill, "warc", tmp_path / name, [], {})
+    assert (tmp_path / name).read_bytes().startswith(start)

@@ -75,7 +75,7 @@ async def test_an_export_gives_an_empty_installation_the_same_articles(
     before, asked = await finish(first), len(paper.requests)
 
     with (path := tmp_path / "out.warc.gz").open("wb") as file:
-        assert await write_warc(first, file, None) == len(before) == 6
+        assert await write_warc(first, file, None, zipped=True) == len(before) == 6
     assert {packed, story("Plain")} < {body for _, body in responses(path.read_bytes())}
     assert gzip.decompress(path.read_bytes()).startswith(b"WARC/1.1")
 

@@ -78,6 +78,16 @@ def _check(form: str, output: Path, fields: Sequence[str], follow: bool) -> None
         raise UsageError("Parquet needs pyarrow: pip install 'newsmill[parquet]'")
     if form in _BINARY and output == STDOUT and sys.stdout.isatty():
         raise UsageError(f"{form} is not for a terminal; give --output, or a pipe")
+    if not all(key for field in fields for key in field.split(".")):
+        raise UsageError("--field takes a key of `extra`, as in chef or address.city")
+    if (named := _suffix(output)) in (*_LINES, *_BINARY) and named != form:
+        logger.warning("%s will hold %s, unless you give --format %s", output, form, named)
+    elif named == "gz" and form != "warc":
+        logger.warning("%s will not be compressed; pipe the export through gzip", output)
+
+
+def _suffix(output: Path) -> str:
+    return output.suffix.lower().removeprefix(".")
 
 
 async def _export(
@@ -87,7 +97,10 @@ async def _export(
 
     mark = (await next_changed_since(mill)).isoformat(timespec="microseconds")
     with opened(output) as file:
-        count = await _write(mill, form, file, fields, selection)
+        if form == "warc":
+            count = await _write_pages(mill, file, selection, zipped=_suffix(output) == "gz")
+        else:
+            count = await _write(mill, form, file, fields, selection)
     if form != "warc" or not count:
         await warn_if_empty(mill)
     logger.info("exported", extra={"count": count, "next_changed_since": mark})
@@ -102,16 +115,22 @@ async def _write(
     from newsmill.ops.export import selected
 
     articles = selected(mill, **selection)
-    if form == "warc":
-        from newsmill.warc.writing import write_warc
-
-        filtered = any(value is not None for value in selection.values())
-        return await write_warc(mill, file, articles if filtered else None)
     if form == "parquet":
         from newsmill.exports.parquet import Parquet
 
         return await Parquet(await columns_of(mill, fields)).write(file, articles)
     return await (await _lines(mill, form, fields)).write(file, articles)
+
+
+async def _write_pages(
+    mill: "Mill", file: BinaryIO, selection: dict[str, Any], *, zipped: bool
+) -> int:
+    from newsmill.ops.export import selected
+    from newsmill.warc.writing import write_warc
+
+    filtered = any(value is not None for value in selection.values())
+    articles = selected(mill, **selection) if filtered else None
+    return await write_warc(mill, file, articles, zipped=zipped)
 
 
 async def _follow(

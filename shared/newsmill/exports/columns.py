@@ -7,7 +7,6 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from newsmill.mill import Mill
-from newsmill.profiles.model import Profile
 from newsmill.sources.model import Source
 
 Kind = Literal["text", "integer", "number", "boolean", "time", "list", "media"]
@@ -77,7 +76,7 @@ async def columns_of(mill: Mill, fields: Sequence[str] = ()) -> list[Column]:
     """The fixed columns; then, by name, those of profiles, of record schemas and of `fields`."""
     declared = [
         Column(("extra", name), rule.type)
-        for profile in _own_profiles(mill)
+        for profile in mill.profiles
         for name, rules in profile.extra.items()
         for rule in rules
     ]
@@ -95,11 +94,6 @@ def field_column(field: str) -> Column:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else to_json(value).decode()
-
-
-def _own_profiles(mill: Mill) -> Iterable[Profile]:
-    files = sorted(mill.settings.sites_dir.glob("*.toml")) if mill.settings.sites_dir else []
-    return filter(None, (mill.profiles.for_job("", file.stem) for file in files))
 
 
 def _described(schema: JsonValue, path: tuple[str, ...]) -> Iterator[Column]:

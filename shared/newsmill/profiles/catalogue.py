@@ -1,6 +1,6 @@
 """The profiles in use, and the choice of one for a URL."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -28,6 +28,9 @@ class Profiles:
         built_in = read_folder(_BUILT_IN, {})
         own = read_folder(sites_dir, built_in) if sites_dir else {}
         return cls(each for each in (*built_in.values(), *own.values()) if not is_base(each.name))
+
+    def __iter__(self) -> Iterator[Profile]:
+        return iter(self._by_name.values())
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_name

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC
 from http.client import responses
-from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
 from uuid import NAMESPACE_URL, UUID, uuid5
@@ -33,14 +32,12 @@ _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
-async def write_warc(mill: Mill, file: BinaryIO, articles: AsyncIterator[Article] | None) -> int:
-    """Write the captures of these articles, or all if None, and return how many there were.
-
-    Each record is gzipped if the file's name has the suffix `.gz`, as that of its draft has too.
-    """
+async def write_warc(
+    mill: Mill, file: BinaryIO, articles: AsyncIterator[Article] | None, *, zipped: bool = False
+) -> int:
+    """Write the captures of these articles, or all if None, and return how many there were."""
     from warcio.warcwriter import WARCWriter
 
-    zipped = ".gz" in Path(str(getattr(file, "name", "")).lower()).suffixes
     writer, count = WARCWriter(file, gzip=zipped, warc_version="1.1"), 0
     writer.write_record(writer.create_warcinfo_record(None, _INFO))
     with sqlite.scratch(_SCHEMA) as db:
