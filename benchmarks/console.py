@@ -29,6 +29,7 @@ from newsmill.events import DeadLetter, Job, Origin
 from newsmill.mill import Mill, open_mill
 from newsmill.settings import Settings
 from newsmill.sources.model import Source
+from newsmill.urls import url_digest
 from newsmill_console.service import Console
 from tools.servers import find_postgres, fresh_database
 
@@ -91,9 +92,10 @@ def copy_states(copies: int, data_dir: Path) -> None:
     (path,) = data_dir.glob("index/*/urls-*.db")
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("PRAGMA cache_size = -262144")
+        db.create_function("digest", 1, url_digest)
         db.executemany(
-            "INSERT INTO urls SELECT url || ?1, host, lane, source, priority, status, stage,"
-            " lastmod, rank, noted, 0, replace(state, url, url || ?1)"
+            "INSERT INTO urls SELECT digest(url || ?1), url || ?1, host, lane, source, priority,"
+            " status, stage, lastmod, rank, noted, 0, replace(state, url, url || ?1)"
             f" FROM urls WHERE rowid <= {SEEDS}",
             [(f"?{n:08x}",) for n in range(1, copies)],
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.measure import measure
 from benchmarks.report import Result
 
+_PEERS = {"trafilatura": "Scrapy + trafilatura + SQLite", "css": "Scrapy + 2 selectors + SQLite"}
 _PEER_PROCESSES = 2
 _CONCURRENCY = 64  # in all, which is newsmill's default
 
@@ -18,7 +19,7 @@ class RunFailed(Exception):
     """A side ended without printing its counts."""
 
 
-def run_peer(urls: Sequence[str], folder: Path) -> Result:
+def run_peer(extractor: str, urls: Sequence[str], folder: Path) -> Result:
     spider = Path(__file__).with_name("peer_spider.py")
     concurrency = str(_CONCURRENCY // _PEER_PROCESSES)
     commands: list[list[str | Path]] = []
@@ -28,9 +29,9 @@ def run_peer(urls: Sequence[str], folder: Path) -> Result:
         start, end = (len(urls) * edge // _PEER_PROCESSES for edge in (part, part + 1))
         share, database = folder / f"urls-{part}.txt", folder / f"articles-{part}.db"
         share.write_text("\n".join(urls[start:end]))
-        commands.append([sys.executable, spider, share, database, concurrency])
+        commands.append([sys.executable, spider, extractor, share, database, concurrency])
         databases.append(database)
-    return _run("Scrapy + trafilatura + SQLite", commands, folder, len(urls), databases)
+    return _run(_PEERS[extractor], commands, folder, len(urls), databases)
 
 
 def run_newsmill(urls: Sequence[str], folder: Path) -> Result:

@@ -1,4 +1,4 @@
-"""The peer, Scrapy + trafilatura + SQLite: `python peer_spider.py URLS DATABASE CONCURRENCY`.
+"""The peers, Scrapy + SQLite: `python peer_spider.py trafilatura|css URLS DATABASE CONCURRENCY`.
 
 It prints its counts as one JSON object, under the names that `newsmill run --json` uses.
 """
@@ -10,11 +10,9 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-import trafilatura
 from scrapy import Request, Spider
 from scrapy.crawler import CrawlerProcess
 from scrapy.http import Response
-from trafilatura.settings import Document
 
 _BATCH = 100
 _SCHEMA = """
@@ -36,11 +34,26 @@ _SETTINGS = {
 }
 
 
+def by_trafilatura(response: Response) -> tuple[Any, ...] | None:
+    from trafilatura import bare_extraction  # so that the other peer does not pay for it
+
+    found = bare_extraction(
+        response.text, url=response.url, fast=True, with_metadata=True, include_comments=False
+    )
+    return found and (found.title, found.description, found.text, found.author, found.date)
+
+
+def by_css(response: Response) -> tuple[Any, ...]:
+    text = "\n".join(response.css("p::text").getall())
+    return response.css("title::text").get(), None, text, None, None
+
+
 class ArticleSpider(Spider):
     name = "articles"
 
-    def __init__(self, urls: list[str], database: str, **kwargs: Any) -> None:
+    def __init__(self, extractor: str, urls: list[str], database: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self._extract = {"trafilatura": by_trafilatura, "css": by_css}[extractor]
         self._urls = urls
         self._database = sqlite3.connect(database)
         self._database.executescript(_SCHEMA)
@@ -51,16 +64,11 @@ class ArticleSpider(Spider):
             yield Request(url, dont_filter=True)
 
     def parse(self, response: Response) -> None:
-        found = trafilatura.bare_extraction(
-            response.text, url=response.url, fast=True, with_metadata=True, include_comments=False
-        )
-        if not isinstance(found, Document):
+        if not (fields := self._extract(response)):
             self._skipped += 1
             return
-        self._database.execute(
-            "INSERT INTO articles VALUES (?, ?, ?, ?, ?, ?)",
-            (response.url, found.title, found.description, found.text, found.author, found.date),
-        )
+        row = (response.url, *fields)
+        self._database.execute("INSERT INTO articles VALUES (?, ?, ?, ?, ?, ?)", row)
         self._succeeded += 1
         if self._succeeded % _BATCH == 0:
             self._database.commit()
@@ -72,10 +80,10 @@ class ArticleSpider(Spider):
 
 
 def main() -> None:
-    urls, database, concurrency = sys.argv[1:]
+    extractor, urls, database, concurrency = sys.argv[1:]
     limits = dict.fromkeys(("CONCURRENT_REQUESTS", "CONCURRENT_REQUESTS_PER_DOMAIN"), concurrency)
     process = CrawlerProcess({**_SETTINGS, **limits})
-    process.crawl(ArticleSpider, urls=Path(urls).read_text().split(), database=database)
+    process.crawl(ArticleSpider, extractor, Path(urls).read_text().split(), database)
     process.start()
 
 

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.contenders import RunFailed, run_newsmill, run_peer
@@ -10,7 +11,11 @@ from benchmarks.corpus import find_pages
 from benchmarks.origin import HOSTS, serve_pages
 from benchmarks.report import as_json, as_table
 
-_SIDES = {"peer": run_peer, "newsmill": run_newsmill}
+_SIDES = {
+    "peer": partial(run_peer, "trafilatura"),
+    "selectors": partial(run_peer, "css"),
+    "newsmill": run_newsmill,
+}
 
 
 def main() -> None:

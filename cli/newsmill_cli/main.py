@@ -1,5 +1,6 @@
 """The entry point: the standard streams, and what becomes of errors."""
 
+import gc
 import io
 import os
 import signal
@@ -10,6 +11,8 @@ from newsmill_cli.logs import report_error
 
 
 def main() -> None:
+    # Modules and events are many, and seldom garbage. Usual collections would keep walking them.
+    gc.set_threshold(50_000)
     _prepare_streams()
     try:
         status = _run()

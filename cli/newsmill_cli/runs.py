@@ -9,7 +9,6 @@ from typing import Any
 
 from newsmill import topics
 from newsmill.clock import now
-from newsmill.http.proxy import Proxy
 from newsmill.log import Offsets
 from newsmill.mill import Mill
 from newsmill.ops.held import HeldHost, held_hosts, only_held_left
@@ -23,7 +22,6 @@ from newsmill_cli.output import counted
 from newsmill_cli.progress import show_progress
 from newsmill_cli.wiring import Stop, make_services, running
 from newsmill_jobloader.intake import Tally
-from newsmill_jobloader.loading import load
 
 _CHECK_EVERY = 0.1  # seconds
 _LOOK_AGAIN = 1  # seconds, once patience has run out: that look reads the retry topics
@@ -96,13 +94,17 @@ def describe(tally: Tally) -> str:
 
 async def run_to_the_end(mill: Mill, inputs: Sequence[str], **choices: Any) -> Report:
     started = time.monotonic()
+    # First, because they check their settings, and the parser's processes take a while to load.
+    services = make_services(mill, mill.stages)
+    from newsmill.http.proxy import Proxy
+    from newsmill_jobloader.loading import load
+
     # A wrong address is an error now, and not an outage to wait out.
     await mill.db.ready()
     if mill.settings.proxy:
         await Proxy(mill.settings.proxy.get_secret_value()).check()
     await mill.urls.sync()
     mark = mill.urls.mark()
-    services = make_services(mill, mill.stages)  # before loading: it checks their settings
     tally = await load(mill, inputs, probe=True, **choices)
     stop = await work(mill, services, until_settled=True)
     await mill.urls.sync()
@@ -140,9 +142,7 @@ class _Ending:
 async def work(mill: Mill, services: Sequence[Service], *, until_settled: bool) -> Stop:
     """Run services with their progress on show, until a signal comes or the run is over."""
     stop, patiently, ending = Stop(), Vitals("run").patiently, _Ending(mill, services)
-    # Events are many and short-lived. Usual collections would keep walking the imported modules.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # what is imported by now stays
     progress = asyncio.create_task(
         show_progress(mill, [s for s in services if s.name in topics.STAGES])
     )

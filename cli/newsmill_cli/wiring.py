@@ -45,7 +45,10 @@ def make_service(name: str, mill: Mill) -> Service:
 
 
 def make_services(mill: Mill, names: Sequence[str]) -> list[Service]:
-    return [make_service(name, mill) for name in topics.SERVICES if name in names]
+    """In the order of the flow. The parser is made first, to load beside the others' imports."""
+    wanted = [name for name in topics.SERVICES if name in names]
+    made = {name: make_service(name, mill) for name in sorted(wanted, key="parser".__ne__)}
+    return [made[name] for name in wanted]
 
 
 def all_that_is_set_up(mill: Mill) -> list[str]:

@@ -3,13 +3,16 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from itertools import count
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
+from newsmill import codec
 from newsmill.errors import Permanent
-from newsmill.events import Event, Tombstone
+from newsmill.events import Event, Fetched, Tombstone
+from newsmill.handover import Handover
 from newsmill.log import Log, Message, Record
 from newsmill.storage import Storage
 
@@ -24,6 +27,8 @@ class Bus:
         self.log = log
         self._storage = storage
         self._max_event_bytes = max_event_bytes
+        self._ids = map(f"{os.urandom(8).hex()}{{:08x}}".format, count())
+        self._handover = Handover()
 
     async def publish(self, source: str, events: Iterable[Event]) -> None:
         await self.log.append([await self.encode(source, event) for event in events])
@@ -31,15 +36,20 @@ class Bus:
     async def encode(self, source: str, event: Event) -> Message:
         if isinstance(event, Tombstone):
             return tombstone(event.topic, event.key)
-        value = event.__pydantic_serializer__.to_json(event)
+        value = codec.dump(event)
         headers = {
             "ce_specversion": "1.0",
-            "ce_id": os.urandom(12).hex(),
+            "ce_id": next(self._ids),
             "ce_source": f"/newsmill/{source}",
             "ce_type": f"newsmill.{type(event).__name__}",
             "content-type": "application/json",
         }
-        return await self.fit(Message(event.topic, event.key.encode(), value, headers))
+        message = Message(event.topic, event.key.encode(), value, headers)
+        if len(value) > self._max_event_bytes:
+            return await self.fit(message)
+        if not isinstance(event, Fetched):  # pages wait long, and would push all else out
+            self._handover.keep(message, event)
+        return message
 
     async def fit(self, message: Message) -> Message:
         """The message, with its value in file storage if that is too large for the log."""
@@ -52,13 +62,15 @@ class Bus:
 
     async def decode(self, record: Record, kind: type[M]) -> M:
         """The event in a record. Raises `Permanent` if it holds anything else."""
+        if event := self._handover.take(record, kind):
+            return event
         value = record.value
         if path := record.headers.get(REFERENCE):
             value = await self._storage.read(path)
             if value is None:
                 raise Permanent("missing_reference", f"file storage has no {path[:200]}")
         try:
-            return kind.model_validate_json(value or b"")
+            return codec.load(value or b"", kind)
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
             cause = ": ".join([*map(str, first["loc"][:3]), first["msg"]])

@@ -36,8 +36,10 @@ class Facts:
     async def sync(self, max_age: float = 0) -> None:
         """Read on, unless that was begun within so many seconds."""
         asked = time.monotonic()
+        if self._read_at > asked - max_age:
+            return
         async with self._reading:
-            if self._read_at > asked - max_age:
+            if self._read_at > asked - max_age:  # by whoever held the lock
                 return
             began, end = time.monotonic(), await self._bus.log.end_offsets([self._topic])
             async for batch in self._bus.log.read(dict(self._positions), end):

@@ -2,8 +2,9 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from newsmill.errors import Unavailable
@@ -21,8 +22,9 @@ def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
         _use_wal(db)
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         db.execute("PRAGMA secure_delete = ON")  # so that what is erased leaves the file
+        db.execute("PRAGMA temp_store = MEMORY")  # for the journal of each statement
         db.execute("PRAGMA cache_size = -16384")
-        db.execute(f"PRAGMA wal_autocheckpoint = {2048 if durable else 8192}")  # 32 MiB
+        db.execute(f"PRAGMA wal_autocheckpoint = {1024 if durable else 16384}")  # 16 or 64 MiB
         db.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
         return db
 
@@ -32,7 +34,7 @@ def scratch(schema: str) -> Iterator[sqlite3.Connection]:
     """Tables in a nameless temporary file, so that memory stays flat. One thread at a time."""
     db = sqlite3.connect("", check_same_thread=False)
     try:
-        db.executescript(f"PRAGMA journal_mode = OFF; {schema}")
+        db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -12288; {schema}")
         yield db
     except sqlite3.OperationalError as error:
         raise Unavailable(f"cannot use a temporary file: {error}") from error
@@ -45,6 +47,24 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
     db.execute("BEGIN IMMEDIATE")
     with db:
         yield
+
+
+def insert(
+    db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]], most: int = 2048
+) -> int:
+    """Run a statement with the rows in place of its `{}`, and return how many it changed.
+
+    Every step of a statement gives up the GIL and must win it back, so this takes few steps.
+    """
+    start = changed = 0
+    while left := len(rows) - start:
+        # Powers of two keep the number of prepared statements small.
+        count = min(most, 1 << (left.bit_length() - 1))
+        places = ",".join([f"({','.join('?' * len(rows[0]))})"] * count)
+        values = [*chain.from_iterable(rows[start : start + count])]
+        changed += db.execute(statement.format(places), values).rowcount
+        start += count
+    return changed
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from functools import lru_cache
+from hashlib import blake2b
 from urllib.parse import quote, urlsplit
 
 import idna
@@ -11,6 +12,7 @@ from newsmill.errors import InvalidUrl
 
 # PostgreSQL refuses an index entry above 2,704 bytes.
 MAX_URL_LENGTH = 2048
+DIGEST_BYTES = 12  # among a billion URLs, two share one by a chance of 1 in 10**11
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _PARTS = re.compile(r"(https?)://([^/?#\\]*)([^?#]*)(?:\?([^#]*))?", re.IGNORECASE | re.ASCII)
@@ -52,6 +54,11 @@ def normalise_url(text: str) -> str:
 def host_of(url: str) -> str:
     """The host of a normalised URL, with its port if that is not the default one."""
     return url.split("/", 3)[2]
+
+
+def url_digest(url: str) -> bytes:
+    """Stands for a URL in an index."""
+    return blake2b(url.encode(errors="replace"), digest_size=DIGEST_BYTES).digest()
 
 
 def site_of(url: str) -> str:

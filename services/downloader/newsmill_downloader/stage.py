@@ -42,6 +42,8 @@ class Downloader(Stage[Persisted]):
         self._downloads = Downloads(mill.settings, mill.storage, mill.control)
         self._locks = WeakValueDictionary[UUID, asyncio.Lock]()
         self._raw = RawPages(mill.storage, self._locked) if mill.settings.raw_html_cache else None
+        if not (self._media or self._raw):  # then no event waits for anything
+            self.concurrency, self.batch_size = 1, 256
 
     async def start(self) -> None:
         if self._media:

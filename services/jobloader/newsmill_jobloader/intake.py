@@ -1,8 +1,8 @@
 """Intake: decides which URLs are new work, and writes them to `url.state` as pending."""
 
 import logging
-import sqlite3
 from collections.abc import AsyncIterable, Awaitable, Callable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,13 +15,17 @@ from newsmill.errors import Failure, InputError
 from newsmill.events import Capture, Job, Priority, UrlState
 from newsmill.index.urls import Standing
 from newsmill.mill import Mill
+from newsmill.urls import url_digest
 from newsmill_jobloader import rows
 from newsmill_jobloader.findings import Checkpoint, Cursor, Finding, Trouble
+from newsmill_jobloader.indexing import Indexer
 from newsmill_jobloader.jobfiles import BadLine, Entry
 
 logger = logging.getLogger(__name__)
 
 _BATCH = 2000
+_LONG_LOAD = 10_000
+_SEEN = "CREATE TABLE seen (digest TEXT PRIMARY KEY) WITHOUT ROWID"
 _FINISHED = ("done", "normalized", "skipped")
 
 
@@ -44,16 +48,16 @@ class Intake:
         self._mill, self._name, self._limit, self._poll = mill, source, limit, poll
         self._source = mill.sources.source(source)
         self._site = (self._source and self._source.site) or mill.settings.site
-        self._seen = sqlite3.connect("")  # a temporary file, so that memory stays flat
-        self._seen.execute("PRAGMA journal_mode = OFF")
-        self._seen.execute("CREATE TABLE seen (url TEXT PRIMARY KEY) WITHOUT ROWID")
+        self._cleanup = ExitStack()
+        self._seen = self._cleanup.enter_context(sqlite.scratch(_SEEN))
+        self._indexer = self._cleanup.enter_context(closing(Indexer(mill.settings)))
 
     @property
     def full(self) -> bool:
         return self.tally.loaded == self._limit
 
     def close(self) -> None:
-        self._seen.close()
+        self._cleanup.close()
 
     async def take(
         self,
@@ -82,6 +86,7 @@ class Intake:
             await self._accept(batch)
             raise
         await self._accept(batch)
+        await self._indexer.finish()
         await self._mill.urls.sync()
 
     async def again(self, jobs: Sequence[Job]) -> None:
@@ -107,7 +112,11 @@ class Intake:
         if not batch:
             return
         fresh, resume = self._unseen(batch), self._poll or self._mill.settings.resume
-        await self._mill.urls.sync()
+        # The index may lack our earlier batches, since no two share a URL.
+        if not self._indexer.running:
+            await self._mill.urls.sync()
+        if self.tally.loaded >= _LONG_LOAD and len(batch) == _BATCH and not self._poll:
+            self._indexer.start()
         await self._mill.erasures.sync()
         standings = self._mill.urls.standings([entry.url for entry, _ in fresh])
         states, loaded, moment = [], 0, now()
@@ -181,11 +190,13 @@ class Intake:
     def _unseen(self, batch: Sequence[tuple[Entry, Priority]]) -> list[tuple[Entry, Priority]]:
         first: dict[str, tuple[Entry, Priority]] = {}
         for item in batch:
-            first.setdefault(item[0].url, item)
-        insert = "INSERT OR IGNORE INTO seen SELECT value FROM json_each(?) RETURNING url"
+            first.setdefault(url_digest(item[0].url).hex(), item)
+        listed, digests = "SELECT value FROM json_each(?)", [to_json(sorted(first)).decode()]
         with sqlite.translated(Path("a temporary file")):
-            fresh = {url for (url,) in self._seen.execute(insert, [to_json(list(first)).decode()])}
-        return [item for url, item in first.items() if url in fresh]
+            for (repeated,) in self._seen.execute(f"{listed} WHERE value IN seen", digests):
+                del first[repeated]
+            self._seen.execute(f"INSERT OR IGNORE INTO seen {listed}", digests)
+        return list(first.values())
 
 
 def _pending(job: Job, moment: datetime) -> UrlState:

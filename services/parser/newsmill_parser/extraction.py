@@ -24,6 +24,7 @@ class Reading(NamedTuple):
     article: Extracted
     places: dict[str, int | None]  # of the rule that gave each field that has rules
     amended: dict[str, str]  # the plug-in that gave a field
+    links: int  # on the whole page
 
 
 def extract(html: bytes, url: str) -> Extracted:
@@ -48,6 +49,7 @@ def read_page(
 ) -> Reading:
     """As `extract_page`, with the origin of each field."""
     page = Page(flatten(html), url, content_type, drop=profile.drop if profile else ())
+    links = len(page.tree.tags("a"))
     fields: dict[str, Any] = {**metadata.read_fields(page, profile.zone if profile else UTC)}
     fields["extra"] = read_recipe(page)
     hits = profiled.read_fields(page, profile) if profile else {}
@@ -76,7 +78,8 @@ def read_page(
     for plugin in profile.plugins if profile else ():
         article, given = amend(article, charsets.decode(html, content_type), plugin)
         amended |= dict.fromkeys(given, plugin.name)
-    return Reading(article, {name: hit and hit.place for name, hit in hits.items()}, amended)
+    places = {name: hit and hit.place for name, hit in hits.items()}
+    return Reading(article, places, amended, links)
 
 
 def _found(hits: dict[str, profiled.Hit | None], extra: dict[str, Any] | None) -> dict[str, Any]:

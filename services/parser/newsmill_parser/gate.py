@@ -1,18 +1,10 @@
 """The payload gate: whether a page holds enough to be stored as an article."""
 
-import re
-
 from newsmill.articles import Extracted
 from newsmill.events import Payload
 from newsmill.thresholds import Thresholds
 from newsmill_parser.recipes import has_recipe
 from newsmill_parser.stand_ins import stand_in
-
-_LINK = re.compile(rb"<[aA]\s")
-
-
-def count_links(html: bytes) -> int:
-    return len(_LINK.findall(html))
 
 
 def weigh(article: Extracted, links: int, limits: Thresholds) -> tuple[Payload, str | None]:

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator
 
 from newsmill.control import Replay
-from newsmill.errors import Failure, Permanent, Skip
-from newsmill.events import Fetched
+from newsmill.errors import Permanent
+from newsmill.events import Fetched, Parsed
 from newsmill.log import Record
 from newsmill.mill import Mill
 from newsmill.ops.previews import Reparsed
@@ -51,8 +51,7 @@ async def _outcome(mill: Mill, parser: Parser, record: Record) -> Reparsed | Non
     assert isinstance(page, Fetched)
     if mill.erasures.of(page):
         return None
-    try:
-        parsed = await parser.parse(page)
-    except (Skip, Failure) as refusal:
-        return Reparsed(page.key, page.version.fetched_at, refusal)
-    return None if mill.erasures.of(parsed) else Reparsed(page.key, page.version.fetched_at, parsed)
+    (result,) = await parser.parse([page])
+    if isinstance(result, Parsed) and mill.erasures.of(result):
+        return None
+    return Reparsed(page.key, page.version.fetched_at, result)

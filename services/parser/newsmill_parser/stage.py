@@ -2,22 +2,24 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 
 from newsmill.articles import Extracted
-from newsmill.errors import Skip
+from newsmill.errors import Skip, Unavailable
 from newsmill.events import Fetched, Parsed, Teaser
 from newsmill.mill import Mill
 from newsmill.packing import unpack
-from newsmill.runtime.stage import Stage
+from newsmill.runtime.stage import Result, Stage
 from newsmill.storage import places
 from newsmill.thresholds import thresholds
 from newsmill_parser.gate import weigh
 from newsmill_parser.pool import DEPTH, Pool
-from newsmill_parser.worker import Setup, Task
+from newsmill_parser.worker import Found, Setup, Task
 
 
 class Parser(Stage[Fetched]):
     name = "parser"
+    batch_size = 16
 
     def __init__(self, mill: Mill) -> None:
         self._mill, settings = mill, mill.settings
@@ -29,27 +31,42 @@ class Parser(Stage[Fetched]):
             settings.parse_memory_bytes,
         )
         self._pool = Pool(size, setup)
-        self.concurrency = 2 * DEPTH * size
+        self.concurrency = size * (DEPTH // self.batch_size + 2)
 
     async def close(self) -> None:
         await self._pool.close()
 
-    async def handle(self, event: Fetched) -> list[Parsed]:
-        parsed, settings = await self.parse(event), self._mill.settings
-        if settings.raw_html_cache and not event.job.dry_run:
-            # The downloader, which knows the article's id, takes it from there.
-            html = await asyncio.to_thread(
-                unpack, event.body, event.packing, settings.max_page_bytes
-            )
-            path = places.waiting_page(event.key, event.version.order)
-            await self._mill.storage.write(path, html)
-        return [parsed]
+    async def handle_batch(self, events: Sequence[Fetched]) -> Sequence[Result]:
+        results = await self.parse(events)
+        if self._mill.settings.raw_html_cache:
+            parsed = (e for e, r in zip(events, results, strict=True) if isinstance(r, Parsed))
+            await asyncio.gather(*map(self._leave_raw_page, parsed))
+        return [[result] if isinstance(result, Parsed) else result for result in results]
 
-    async def parse(self, event: Fetched) -> Parsed:
-        """Writes nothing. Raises `Skip` or a `Failure` if the page gives no article."""
-        content_type = event.headers.get("content-type")
-        task = Task(event.body, event.packing, event.final_url, content_type, event.job.site)
-        article, links = await self._pool.parse(task)
+    async def parse(self, events: Sequence[Fetched]) -> list[Parsed | Exception]:
+        """Writes nothing. A page that gives no article gives a `Skip` or a `Failure`."""
+        tasks = [
+            Task(e.body, e.packing, e.final_url, e.headers.get("content-type"), e.job.site)
+            for e in events
+        ]
+        results: list[Parsed | Exception] = []
+        for event, found in zip(events, await self._pool.parse(tasks), strict=True):
+            if isinstance(found, Unavailable):
+                raise found
+            results.append(await self._gate(event, found) if isinstance(found, Found) else found)
+        return results
+
+    async def _leave_raw_page(self, event: Fetched) -> None:
+        """The downloader, which knows the article's id, takes it from there."""
+        if not event.job.dry_run:
+            limit = self._mill.settings.max_page_bytes
+            html = await asyncio.to_thread(unpack, event.body, event.packing, limit)
+            await self._mill.storage.write(
+                places.waiting_page(event.key, event.version.order), html
+            )
+
+    async def _gate(self, event: Fetched, found: Found) -> Parsed | Skip:
+        article, links = found
         profile = self._mill.profiles.for_url(event.final_url, event.job.site)
         source = await self._mill.sources.of_job(event.job.source)
         limits = thresholds(self._mill.settings, *(x.payload for x in (profile, source) if x))
@@ -57,7 +74,7 @@ class Parser(Stage[Fetched]):
         self.counts["payloads", payload.status] += 1
         self.counts.update(("profile_misses", f"{article.site}.{name}") for name in article.misses)
         if refusal:
-            raise Skip(refusal, payload=payload)
+            return Skip(refusal, payload=payload)
         return Parsed(
             job=event.job,
             version=event.version,

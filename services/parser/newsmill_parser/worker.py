@@ -1,6 +1,7 @@
 """A parser process: pages in and articles out, over a socket, until the pool hangs up."""
 
 import gc
+import os
 import pickle
 import resource
 import signal
@@ -16,10 +17,10 @@ from newsmill.articles import Extracted
 from newsmill.errors import Failure, Permanent, SettingsError
 from newsmill.packing import unpack
 from newsmill.profiles import Profiles
-from newsmill_parser.extraction import extract_page
-from newsmill_parser.gate import count_links
+from newsmill_parser.extraction import read_page
 
 LENGTH = struct.Struct(">Q")
+_NICENESS = 5  # the parent feeds every process and stores what they find, so it goes first
 
 
 class Setup(NamedTuple):
@@ -54,6 +55,8 @@ def main() -> None:
         with suppress(ValueError, OSError):  # macOS has no such limit, and ours may be lower
             resource.setrlimit(resource.RLIMIT_DATA, (setup.memory_bytes, setup.memory_bytes))
         gc.freeze()  # or each collection would walk the imported modules
+        gc.enable()
+        os.nice(_NICENESS)
         pool.sendall(frame("ready"))
         while True:
             task = _receive(incoming)
@@ -79,8 +82,8 @@ def _parse(task: Task, setup: Setup) -> Found | Failure:
     try:
         html = unpack(task.body, task.packing, setup.max_page_bytes)
         profile = setup.profiles.for_url(task.url, task.site)
-        article = extract_page(html, task.url, profile=profile, content_type=task.content_type)
-        return Found(article, count_links(html))
+        reading = read_page(html, task.url, profile=profile, content_type=task.content_type)
+        return Found(reading.article, reading.links)
     except Failure as failure:
         return failure
     except (MemoryError, SelectolaxError):  # the tree builder fails for no other reason

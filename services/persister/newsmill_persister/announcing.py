@@ -5,32 +5,19 @@ one. Each writer therefore looks again after it has published, and before it com
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from uuid import UUID
 
 from sqlalchemy import Connection
 
 from newsmill import topics
-from newsmill.articles import Article, Enrichment, Model
+from newsmill.articles import Article
 from newsmill.bus import Bus
 from newsmill.db import store
 from newsmill.events import ArticleChanged, Event, Tombstone
 from newsmill.log import Message, Partition, Record
 
 
-class _Announced(Model):
-    """As little of a record as tells how far its article had come."""
-
-    id: UUID
-    revision: int
-    captured_at: datetime
-    replay: int
-    files_stamp: int
-    aliases: list[str]
-    enrichment: Enrichment | None = None
-
-
-def progress(article: Article | _Announced) -> store.Progress:
+def progress(article: Article) -> store.Progress:
     bookkeeping = article.captured_at, article.replay, article.files_stamp, len(article.aliases)
     return article.revision, *bookkeeping, article.enrichment.stamp if article.enrichment else 0
 
@@ -48,7 +35,7 @@ async def announced(bus: Bus, written: Sequence[Message]) -> dict[UUID, store.Pr
         for m in last.values()
         if m.value  # a tombstone is final
     ]
-    return {a.id: progress(a) for a in [await bus.decode(r, _Announced) for r in records]}
+    return {a.id: progress(a) for a in [await bus.decode(r, ArticleChanged) for r in records]}
 
 
 def overtaken(said: Mapping[UUID, store.Progress], connection: Connection) -> list[Event]:

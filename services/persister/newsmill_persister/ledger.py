@@ -12,10 +12,18 @@ from newsmill.db import store
 class Ledger:
     """Answers for the URLs and ids that it was opened with, and for what was put in since."""
 
-    def __init__(self, connection: Connection, urls: Collection[str], ids: set[UUID]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        urls: Collection[str],
+        ids: set[UUID],
+        unread: Collection[UUID] = (),
+    ) -> None:
+        """Of the `unread` ids, only `current` and `is_retired` may be asked."""
         self._connection = connection
         self._owners = store.owners(connection, urls)
-        self._successors = store.successors(connection, ids)
+        self._present = store.present(connection, unread)
+        self._successors = store.successors(connection, {*ids, *unread} - self._present)
         wanted = {*ids, *self._owners.values(), *filter(None, self._successors.values())}
         self._stored = store.load(connection, wanted)
         self._articles = dict(self._stored)
@@ -29,6 +37,11 @@ class Ledger:
         """The article with this id, or the one that it was merged into."""
         current = self._successors.get(article_id, article_id)
         return self._articles.get(current) if current else None
+
+    def current(self, article_id: UUID) -> UUID | None:
+        """The id of the article that `get` would give."""
+        is_known = article_id in self._present or article_id in self._articles
+        return self._successors.get(article_id, article_id if is_known else None)
 
     def is_retired(self, article_id: UUID) -> bool:
         return article_id in self._successors

@@ -71,7 +71,7 @@ class _Trial:
         aliases = [(url, article.id.hex) for url in article.aliases]
         self._db.executemany("REPLACE INTO aliases VALUES (?, ?)", aliases)
 
-    def refuse(self, page: Reparsed, refusal: Skip | Failure, stored: Stored) -> None:
+    def refuse(self, page: Reparsed, refusal: Exception, stored: Stored) -> None:
         capture, found = (page.url, clock.micros(page.fetched_at)), self._found
         if not self._db.execute("INSERT OR IGNORE INTO refused VALUES (?, ?)", capture).rowcount:
             return

@@ -82,8 +82,10 @@ class Persister(Stage[Input]):
     ) -> tuple[guard.Mark, list[Result]]:
         mark = guard.advance(connection, self._mark)
         urls = [rules.urls_of(e) if isinstance(e, Resolved) else set() for e in events]
-        ids = {event.article_id for event in events if not isinstance(event, Resolved)}
-        ledger = Ledger(connection, set().union(*urls), ids)
+        reports = [event for event in events if not isinstance(event, Resolved)]
+        ids = {report.article_id for report in reports if not _is_empty(report)}
+        unread = {report.article_id for report in reports} - ids
+        ledger = Ledger(connection, set().union(*urls), ids, unread)
         now = clock.now()  # within our turn to write, so that `updated_at` follows commit order
         results = [
             self._take_article(ledger, event, its_urls, now)
@@ -113,22 +115,25 @@ class Persister(Stage[Input]):
         ends = isinstance(event, AssetsDone)
         if event.job.dry_run:
             return [event.state("normalized", self.name)] if ends else []
-        stored = ledger.get(event.article_id)
-        if stored is None:
+        if not (article_id := ledger.current(event.article_id)):
             if ledger.is_retired(event.article_id):
                 return Skip("the article was removed") if ends else []
             raise _UnknownArticle(event.article_id)
+        empty = _is_empty(event)
+        done = event.state("done", self.name, article_id=article_id, without_media=empty)
+        if empty or not (stored := ledger.get(article_id)):
+            return [done]
         after = (
             enrich(stored, event) if isinstance(event, Enriched) else rules.attach(stored, event)
         )
         article = rules.revise(stored, after, rules.cause_of(event), now)
         ledger.put(article)
-        if isinstance(event, Enriched):
-            return announce(article)
-        done = event.state(
-            "done", self.name, article_id=article.id, without_media=event.files is None
-        )
-        return [done] if event.files is None else [done, *announce(article)]
+        return [done, *announce(article)] if ends else announce(article)
+
+
+def _is_empty(report: AssetsDone | Enriched) -> bool:
+    """With media off, a report changes nothing, so its article need not be read."""
+    return isinstance(report, AssetsDone) and report.files is None
 
 
 def _passed_on(event: Resolved, article: Article) -> Persisted:

@@ -45,6 +45,8 @@ class Resolver(Stage[Parsed]):
         self._manifests = Lane("other manifests", width=16, room=16)
         self._tabs = Lane("the browser", width=4, room=8)
         self.concurrency = self._manifests.capacity + self._tabs.capacity + 64
+        if not settings.media:  # then no event waits for anything
+            self.concurrency, self.batch_size = 1, 256
 
     async def start(self) -> None:
         if self._browser:

@@ -65,7 +65,8 @@ async def last_change(db: Database) -> datetime | None:
     """The latest `updated_at` that is committed, if there is any article."""
     await db.ready()
     query = select(func.max(tables.articles.c.updated_at))
-    return await db.read(lambda connection: connection.execute(query).scalar_one())
+    latest: datetime | None = await db.read(lambda connection: connection.scalar(query))
+    return latest
 
 
 def _fetch(query: Executable, connection: Connection) -> list[Article]:

@@ -36,6 +36,7 @@ def _listed(column: Column[Any]) -> ColumnElement[bool]:
 
 _OWNERS = select(aliases.c.url, aliases.c.article_id).where(_listed(aliases.c.url))
 _SUCCESSORS = select(retired_ids.c.id, retired_ids.c.merged_into).where(_listed(retired_ids.c.id))
+_PRESENT = select(articles.c.id).where(_listed(articles.c.id))
 _PROGRESS = select(
     *articles.c["id", "revision", "captured_at", "replay", "files_stamp"],
     select(func.count()).where(aliases.c.article_id == articles.c.id).scalar_subquery(),
@@ -54,6 +55,10 @@ _DELETE = {
 def owners(connection: Connection, urls: Collection[str]) -> dict[str, UUID]:
     """The id of the article that each URL leads to, for those that are known."""
     return dict(_for_keys(connection, _OWNERS, urls))
+
+
+def present(connection: Connection, ids: Collection[UUID]) -> set[UUID]:
+    return {found for (found,) in _for_keys(connection, _PRESENT, ids)}
 
 
 def successors(connection: Connection, ids: Collection[UUID]) -> dict[UUID, UUID | None]:

@@ -8,6 +8,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping
+from itertools import filterfalse
 
 from newsmill.articles import Article
 
@@ -32,14 +33,15 @@ def of_article(article: Article) -> str:
     head = (article.title, article.description, article.summary)
     parts = (*head, *article.authors, *article.tags, *article.model_tags, article.content)
     text = " ".join(filter(None, parts))[: 4 * MAX_BYTES]
-    facets = _facet_words({name: getattr(article, name) for name in FACETS})
-    words = " ".join([*facets, *_words(text)]).encode()
-    return (words if len(words) <= MAX_BYTES else words[:MAX_BYTES].rpartition(b" ")[0]).decode()
+    facets = " ".join(_facet_words({name: getattr(article, name) for name in FACETS})).encode()
+    while len(words := b" ".join([facets, *_words(text)])) > MAX_BYTES:
+        text = text[: len(text) * 9 * MAX_BYTES // (10 * len(words))]
+    return words.decode()
 
 
 def of_query(query: str, facets: Mapping[str, str | None]) -> list[str]:
     """The words that an article must all have."""
-    return [*_facet_words(facets), *_words(query)[:MAX_QUERY_WORDS]]
+    return [*_facet_words(facets), *map(bytes.decode, _words(query)[:MAX_QUERY_WORDS])]
 
 
 def _facet_words(facets: Mapping[str, str | None]) -> list[str]:
@@ -48,18 +50,29 @@ def _facet_words(facets: Mapping[str, str | None]) -> list[str]:
     return [hashlib.blake2s(pair, digest_size=8).hexdigest() for pair in pairs]
 
 
-def _words(text: str) -> list[str]:
-    """Every step is one call over the whole text: this runs for each article that is stored."""
-    text = " ".join(dict.fromkeys(text.split()))
-    if not text.isascii():
-        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
-        for stroked, plain in _STROKED.items():
-            text = text.replace(stroked, plain)
-        text = _UNSPACED.sub(_pairs, _FOREIGN_PUNCTUATION.sub(" ", text))
-    found = text.encode(errors="replace").translate(_ASCII_FOLD).decode().split()
+def _words(text: str) -> list[bytes]:
+    """Every step is one call over many words: this runs for each article that is stored."""
+    found = _split(text)
+    if foreign := list(filterfalse(bytes.isascii, found)):
+        for word in foreign:
+            del found[word]
+        found |= _split(_folded(b" ".join(foreign).decode()))
     if max(map(len, found), default=0) > MAX_WORD:
-        found = [word[:MAX_WORD] for word in found]
-    return list(dict.fromkeys(found))
+        found = dict.fromkeys(
+            word.decode()[:MAX_WORD].encode() if len(word) > MAX_WORD else word for word in found
+        )
+    return list(found)
+
+
+def _split(text: str) -> dict[bytes, None]:
+    return dict.fromkeys(text.encode(errors="replace").translate(_ASCII_FOLD).split())
+
+
+def _folded(text: str) -> str:
+    text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    for stroked, plain in _STROKED.items():
+        text = text.replace(stroked, plain)
+    return _UNSPACED.sub(_pairs, _FOREIGN_PUNCTUATION.sub(" ", text))
 
 
 def _pairs(match: re.Match[str]) -> str:

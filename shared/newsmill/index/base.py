@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from newsmill import sqlite
-from newsmill.bus import Bus
+from newsmill.bus import REFERENCE, Bus
 from newsmill.errors import Permanent, UsageError
 from newsmill.events import Event
 from newsmill.log import Batch, Partition, Record
 
 E = TypeVar("E", bound=Event)
+
+_TRANSACTION_BYTES = 6 * 2**20  # of records; a page that several of them change is written once
 
 _POSITIONS = """
 CREATE TABLE IF NOT EXISTS positions (
@@ -51,9 +53,17 @@ class Index(ABC, Generic[E]):
                     f"{self._path} is ahead of the log, as after restoring a backup;"
                     f" stop newsmill and delete {self._path.parent}, which is made again"
                 )
+            taken: list[tuple[Batch, list[E | Permanent]]] = []
+            size = 0
             async for batch in self._bus.log.read(start, end):
                 if batch.next_offset > self._position(batch.partition):
-                    self._apply(batch, [(r, await self._decode(r)) for r in batch.records])
+                    if size >= _TRANSACTION_BYTES:
+                        self._apply(taken)
+                        taken, size = [], 0
+                    size += _weight(batch)
+                    taken.append((batch, [await self._decode(record) for record in batch.records]))
+            if taken:
+                self._apply(taken)
 
     async def _decode(self, record: Record) -> E | Permanent:
         try:
@@ -61,13 +71,15 @@ class Index(ABC, Generic[E]):
         except Permanent as error:
             return error
 
-    def _apply(self, batch: Batch, entries: Sequence[tuple[Record, E | Permanent]]) -> None:
+    def _apply(self, taken: Sequence[tuple[Batch, Sequence[E | Permanent]]]) -> None:
         with self._changing():
-            start = self._position(batch.partition)  # another process may have got further
-            if batch.next_offset > start:
-                self._fold([entry for entry in entries if entry[0].offset >= start])
-                row = (*batch.partition, batch.next_offset)
-                self._db.execute("INSERT OR REPLACE INTO positions VALUES (?, ?, ?)", row)
+            for batch, events in taken:
+                start = self._position(batch.partition)  # another process may have got further
+                if batch.next_offset > start:
+                    entries = zip(batch.records, events, strict=True)
+                    self._fold([entry for entry in entries if entry[0].offset >= start])
+                    row = (*batch.partition, batch.next_offset)
+                    self._db.execute("INSERT OR REPLACE INTO positions VALUES (?, ?, ?)", row)
 
     def _positions(self) -> dict[Partition, int]:
         rows = self._query("SELECT topic, number, offset FROM positions")
@@ -87,3 +99,8 @@ class Index(ABC, Generic[E]):
     def _changing(self) -> Iterator[sqlite3.Connection]:
         with sqlite.translated(self._path), sqlite.transaction(self._db):
             yield self._db
+
+
+def _weight(batch: Batch) -> int:
+    """A record by reference counts as the large event that it stands for."""
+    return sum([2**20 if REFERENCE in r.headers else len(r.value or b"") for r in batch.records])

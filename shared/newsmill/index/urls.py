@@ -7,28 +7,30 @@ compaction drops it.
 
 import struct
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple, get_args
 
 from pydantic_core import to_json
 
-from newsmill import topics
+from newsmill import sqlite, topics
 from newsmill.bus import Bus
 from newsmill.clock import micros
 from newsmill.errors import Permanent
 from newsmill.events import Job, Priority, Status, UrlState
 from newsmill.index.base import Index
 from newsmill.log import Record
-from newsmill.urls import host_of
+from newsmill.urls import DIGEST_BYTES, host_of, url_digest
 
 _PAGE = 1000
 _ORDER = struct.Struct(">QQQB")  # big-endian, so that the bytes sort as the numbers do
 
+Row = tuple[object, ...]
+_RANK = 9  # its place in a row
 _UPSERT = """
-INSERT INTO urls (url, host, lane, source, priority, status, stage, lastmod, rank, noted, state)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-ON CONFLICT (url) DO UPDATE SET
+INSERT INTO urls
+    (key, url, host, lane, source, priority, status, stage, lastmod, rank, noted, state)
+VALUES {}
+ON CONFLICT (key) DO UPDATE SET
     source = excluded.source,
     priority = excluded.priority, status = excluded.status, stage = excluded.stage,
     lastmod = excluded.lastmod, rank = excluded.rank, state = excluded.state, overwritten = 0,
@@ -49,7 +51,8 @@ class Standing(NamedTuple):
 class UrlIndex(Index[UrlState]):
     SCHEMA = """
     CREATE TABLE IF NOT EXISTS urls (
-        url TEXT NOT NULL UNIQUE,
+        key BLOB NOT NULL UNIQUE,  -- a digest, whose index is a fifth the size of one on `url`
+        url TEXT NOT NULL,
         host TEXT NOT NULL,
         lane INTEGER NOT NULL,  -- its partition, which is the same number in `jobs`
         source TEXT NOT NULL,
@@ -94,7 +97,9 @@ class UrlIndex(Index[UrlState]):
     """
 
     def __init__(self, folder: Path, bus: Bus) -> None:
-        super().__init__(folder / "urls-4.db", bus, UrlState)
+        super().__init__(folder / "urls-5.db", bus, UrlState)
+        for outdated in folder.glob("urls-4.db*"):
+            outdated.unlink(missing_ok=True)
 
     async def sync(self) -> None:
         await self._follow([topics.URL_STATE])
@@ -148,25 +153,28 @@ class UrlIndex(Index[UrlState]):
 
     def of_hosts(self, wanted: Callable[[str], bool]) -> Iterator[list[UrlState]]:
         """The states of some hosts' URLs, a page at a time."""
-        query = "SELECT url, state FROM urls WHERE url > ? AND url < ? ORDER BY url LIMIT ?"
-        hosts = [host for (host,) in self._query("SELECT DISTINCT host FROM totals WHERE n")]
-        for scheme, host in product(("http", "https"), filter(wanted, hosts)):
-            after = f"{scheme}://{host}.\U0010ffff"  # "/" sorts between "." and "0"
-            while rows := self._query(query, after, f"{scheme}://{host}0", _PAGE):
-                yield [UrlState.model_validate_json(state) for _, state in rows]
-                after = rows[-1][0]
+        query = (
+            "SELECT rowid, state FROM urls NOT INDEXED WHERE rowid > ?"
+            " AND host IN (SELECT value FROM json_each(?)) ORDER BY rowid LIMIT ?"
+        )
+        known = (host for (host,) in self._query("SELECT DISTINCT host FROM totals WHERE n"))
+        after, hosts = 0, to_json([*filter(wanted, known)]).decode()
+        while rows := self._query(query, after, hosts, _PAGE):
+            yield [UrlState.model_validate_json(state) for _, state in rows]
+            after = rows[-1][0]
 
     def count(self, status: Status) -> int:
         return self.counts().get(status, 0)
 
     def state(self, url: str) -> UrlState | None:
-        return next(iter(self._states("url = ?", url)), None)
+        return next(iter(self._states("key = ?", url_digest(url))), None)
 
     def standings(self, urls: Collection[str]) -> dict[str, Standing]:
         rows = self._query(
             "SELECT url, status, stage, source, priority, lastmod, rank FROM urls"
-            " WHERE url IN (SELECT value FROM json_each(?))",
-            to_json(list(urls)).decode(),
+            f" WHERE key IN (SELECT substr(?, value, {DIGEST_BYTES}) FROM json_each(?))",
+            joined := b"".join(map(url_digest, urls)),
+            to_json([*range(1, len(joined), DIGEST_BYTES)]).decode(),
         )
         return {
             url: Standing(status, stage, source, priority, lastmod, _ORDER.unpack(rank)[0])
@@ -263,21 +271,32 @@ class UrlIndex(Index[UrlState]):
         return [UrlState.model_validate_json(state) for (state,) in rows]
 
     def _fold(self, entries: Sequence[tuple[Record, UrlState | Permanent]]) -> None:
-        mark = self.mark()
+        mark, rows = self.mark(), list[Row]()
         for record, state in entries:
             url = (record.key or b"").decode(errors="replace")
-            if record.value is None:
-                self._db.execute("DELETE FROM urls WHERE url = ?", (url,))
+            if isinstance(state, UrlState) and (row := _row(url, record, state, mark)):
+                rows.append(row)
                 continue
-            row = _row(url, record, state, mark) if isinstance(state, UrlState) else None
-            if not row:
+            self._keep_greater(rows)
+            rows = []
+            if record.value is None:
+                self._db.execute("DELETE FROM urls WHERE key = ?", (url_digest(url),))
+            else:
                 place = (record.partition.number, record.offset)
                 self._db.execute("INSERT OR IGNORE INTO garbage VALUES (?, ?)", place)
-            if not row or not self._db.execute(_UPSERT, row).rowcount:
-                self._db.execute("UPDATE urls SET overwritten = 1 WHERE url = ?", (url,))
+                self._db.execute(
+                    "UPDATE urls SET overwritten = 1 WHERE key = ?", (url_digest(url),)
+                )
+        self._keep_greater(rows)
+
+    def _keep_greater(self, rows: Sequence[Row]) -> None:
+        if sqlite.insert(self._db, _UPSERT, rows) < len(rows):
+            last_ranks = {row[0]: row[_RANK] for row in rows}
+            mark = "UPDATE urls SET overwritten = 1 WHERE key = ? AND rank > ?"
+            self._db.executemany(mark, last_ranks.items())
 
 
-def _row(key: str, record: Record, state: UrlState, mark: int) -> tuple[object, ...] | None:
+def _row(key: str, record: Record, state: UrlState, mark: int) -> Row | None:
     """The state's row, or None if no writer of ours could have made it."""
     job = state.job
     try:
@@ -288,6 +307,7 @@ def _row(key: str, record: Record, state: UrlState, mark: int) -> tuple[object, 
         return None
     value = state.__pydantic_serializer__.to_json(state, exclude_none=True)
     return (
+        url_digest(key),
         key,
         host,
         record.partition.number,

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 # Writes of this process wake its readers at once. Those of others are noticed this often.
 _POLL_SECONDS = 0.1
-_READ_LIMIT = 2000
+_READ_LIMIT = 10_000
 
 
 class EmbeddedLog(Log):
@@ -75,6 +75,7 @@ class EmbeddedLog(Log):
                 await asyncio.sleep(0)
 
     async def find(self, topic: str, key: bytes) -> AsyncIterator[Record]:
+        await self._index_keys()
         for record in self._query(lambda file: file.find(topic, key)):
             yield record
 
@@ -88,10 +89,12 @@ class EmbeddedLog(Log):
 
     async def compact(self, older_than: float) -> None:
         before = int((time.time() - older_than) * 1000)
+        await self._index_keys()
         while await self._write(lambda file: file.compact_some(before)):
             pass
 
     async def forget(self, keys: Collection[bytes]) -> None:
+        await self._index_keys()
         await self._write(lambda file: file.forget(keys))
 
     async def close(self) -> None:
@@ -99,6 +102,11 @@ class EmbeddedLog(Log):
             await self._writing
         self._reader.db.close()
         self._writer.db.close()
+
+    async def _index_keys(self) -> None:
+        if self._query(LogFile.unkeyed):
+            while await self._write(LogFile.index_keys):
+                pass
 
     def _query(self, query: Callable[[LogFile], T]) -> T:
         with sqlite.translated(self._path):

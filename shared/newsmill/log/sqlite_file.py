@@ -4,7 +4,6 @@ import time
 import zlib
 from collections.abc import Collection, Sequence
 from contextlib import closing
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,12 @@ from newsmill.errors import Unavailable, UsageError
 from newsmill.log.base import Batch, Message, Offsets, Partition, Record
 from newsmill.topics import Topic
 
-FORMAT = 1
+FORMAT = 2
 _BATCH_BYTES = 4 * 2**20
-_ROWS_PER_INSERT = 256
 _COMPACTION_STEP = 5000
+_KEYS_AT_ONCE = 2**15
 
+# It also upgrades format 1, whose keys are then indexed like any others that are new.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS topics (
@@ -39,7 +39,12 @@ CREATE TABLE IF NOT EXISTS records (
     value BLOB
 );
 CREATE UNIQUE INDEX IF NOT EXISTS records_by_offset ON records (topic, offset);
-CREATE INDEX IF NOT EXISTS records_by_key ON records (key_hash);
+DROP INDEX IF EXISTS records_by_key;
+-- An index that is filled in bulk. A true one would rewrite a page of it for each record.
+CREATE TABLE IF NOT EXISTS keys (
+    key_hash INTEGER, topic INTEGER, offset INTEGER, PRIMARY KEY (key_hash, topic, offset)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS keyed (topic INTEGER PRIMARY KEY, end_offset INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS commits (
     consumer_group TEXT, topic TEXT, offset INTEGER NOT NULL, PRIMARY KEY (consumer_group, topic)
 ) WITHOUT ROWID;
@@ -47,6 +52,8 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _COLUMNS = "offset, timestamp, key, value, headers"
+_BY_KEY = "keys CROSS JOIN records USING (topic, offset, key_hash)"
+_KEYED_TO = "coalesce((SELECT end_offset FROM keyed WHERE topic = id), 0)"
 _TOPIC_ID = "(SELECT id FROM topics WHERE name = ?)"
 
 
@@ -56,11 +63,12 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.db = sqlite.connect(path, durable=True)
         with sqlite.translated(path):
+            self.db.execute("PRAGMA cache_size = -4096")  # few records are read twice
             (found,) = self.db.execute("PRAGMA user_version").fetchone()
             if found > FORMAT:
                 self.db.close()
                 raise UsageError(f"{path} was written by a newer newsmill; upgrade to read it")
-            if not found:
+            if found < FORMAT:
                 self.db.executescript(_SCHEMA)
 
     def ends(self) -> dict[str, int]:
@@ -85,12 +93,34 @@ class LogFile:
         return Batch(partition, records, end)
 
     def find(self, topic: str, key: bytes) -> list[Record]:
+        """Call `index_keys` first, as for `forget` and `compact_some`."""
         query = (
-            f"SELECT {_COLUMNS} FROM records INDEXED BY records_by_key"
+            f"SELECT {_COLUMNS} FROM {_BY_KEY}"
             f" WHERE key_hash = ? AND topic = {_TOPIC_ID} AND key = ? ORDER BY offset"
         )
         rows = self.db.execute(query, (_hash(key), topic, key))
         return [_record(Partition(topic), row) for row in rows]
+
+    def unkeyed(self, at_least: int = 1) -> list[tuple[int, int, int]]:
+        """Id, first and end offset for each topic with so many records that `keys` lacks."""
+        query = (
+            f"SELECT id, {_KEYED_TO} AS start, end_offset FROM topics WHERE end_offset - start >= ?"
+        )
+        return self.db.execute(query, (at_least,)).fetchall()
+
+    def index_keys(self, at_least: int = 1) -> bool:
+        """Add some more records of each topic to `keys`. True if others are left."""
+        more = False
+        for topic, start, end in self.unkeyed(at_least):
+            stop = min(end, start + 2 * _KEYS_AT_ONCE)
+            self.db.execute(
+                "INSERT INTO keys SELECT key_hash, topic, offset FROM records"
+                " WHERE topic = ? AND offset >= ? AND offset < ? ORDER BY key_hash",
+                (topic, start, stop),
+            )
+            self.db.execute("INSERT OR REPLACE INTO keyed VALUES (?, ?)", (topic, stop))
+            more |= stop < end
+        return more
 
     def add_topics(self, topics: Sequence[Topic]) -> None:
         insert = "INSERT OR IGNORE INTO topics (name, compacted) VALUES (?, ?)"
@@ -99,8 +129,7 @@ class LogFile:
     def add(self, messages: Sequence[Message]) -> None:
         """Checks every message before it writes the first."""
         timestamp, rows = time.time_ns() // 10**6, []
-        # Every step of a statement gives up the GIL and must win it back, so take few steps.
-        (listing,) = self.db.execute(
+        (listing,) = self.db.execute(  # as one row, which is one step
             "SELECT json_group_object(name, json_array(id, end_offset)) FROM topics"
         ).fetchone()
         topics, ends = from_json(listing), dict[int, int]()
@@ -111,26 +140,24 @@ class LogFile:
             offset = ends.get(number, end)
             ends[number] = offset + 1
             rows.append((number, offset, timestamp, _hash(key), key, to_json(headers), value))
-        while rows:
-            # Powers of two keep the number of prepared statements small.
-            count = min(_ROWS_PER_INSERT, 1 << (len(rows).bit_length() - 1))
-            values = ",".join(["(?,?,?,?,?,?,?)"] * count)
-            self.db.execute(f"INSERT INTO records VALUES {values}", [*chain(*rows[:count])])
-            del rows[:count]
+        # Few at a time: a prepared statement keeps a copy of its last values. Without FAIL, it
+        # would keep a journal too.
+        sqlite.insert(self.db, "INSERT OR FAIL INTO records VALUES {}", rows, most=64)
         self.db.executemany("UPDATE topics SET end_offset = ?2 WHERE id = ?1", ends.items())
+        self.index_keys(at_least=_KEYS_AT_ONCE)
 
     def commit(self, group: str, offsets: Offsets) -> None:
         rows = [(group, partition.topic, offset) for partition, offset in offsets.items()]
         self.db.executemany("INSERT OR REPLACE INTO commits VALUES (?, ?, ?)", rows)
 
     def forget(self, keys: Collection[bytes]) -> None:
-        self.db.executemany(
-            "DELETE FROM records INDEXED BY records_by_key WHERE key_hash = ?1 AND key = ?2"
-            " AND (topic, offset) NOT IN (SELECT topic, max(offset)"
-            " FROM records INDEXED BY records_by_key WHERE key_hash = ?1 AND key = ?2"
-            " AND topic IN (SELECT id FROM topics WHERE compacted) GROUP BY topic)",
-            [(_hash(key), key) for key in keys],
+        query = (
+            f"SELECT key_hash, topic, offset FROM {_BY_KEY} WHERE key_hash = ?1 AND key = ?2"
+            f" AND (topic, offset) NOT IN (SELECT topic, max(offset) FROM {_BY_KEY}"
+            " WHERE key_hash = ?1 AND key = ?2"
+            " AND topic IN (SELECT id FROM topics WHERE compacted) GROUP BY topic)"
         )
+        self._drop([row for key in keys for row in self.db.execute(query, (_hash(key), key))])
 
     def compact_some(self, before: int) -> bool:
         """Let some records written `before` replace their key's earlier ones. False when done."""
@@ -144,17 +171,30 @@ class LogFile:
             ).fetchone()
             if last is None:
                 continue
-            self.db.execute(
-                "DELETE FROM records WHERE rowid IN (SELECT old.rowid FROM ("
-                " SELECT topic, key_hash, key, max(offset) AS offset FROM records"
-                " WHERE topic = ? AND offset BETWEEN ? AND ? AND key NOT NULL GROUP BY key) new"
-                " CROSS JOIN records old INDEXED BY records_by_key ON old.key_hash = new.key_hash"
-                " AND old.topic = new.topic AND old.key = new.key AND old.offset < new.offset)",
+            replaced = self.db.execute(
+                "SELECT keys.* FROM (SELECT topic, key_hash, key, max(offset) AS offset"
+                " FROM records WHERE topic = ? AND offset BETWEEN ? AND ? AND key NOT NULL"
+                " GROUP BY key) new CROSS JOIN keys ON keys.key_hash = new.key_hash"
+                " AND keys.topic = new.topic AND keys.offset < new.offset CROSS JOIN records old"
+                " ON (old.topic, old.offset) = (keys.topic, keys.offset) AND old.key = new.key",
                 (topic, start, last),
             )
+            self._drop(replaced.fetchall())
             self.db.execute("UPDATE topics SET compacted_to = ? WHERE id = ?", (last + 1, topic))
             progress = True
         return progress
+
+    def _drop(self, places: Sequence[tuple[int, int, int]]) -> None:
+        """Delete records, given as rows of `keys`."""
+        listed = (
+            "SELECT json_extract(value, '$[0]') AS key_hash, json_extract(value, '$[1]') AS topic,"
+            " json_extract(value, '$[2]') AS offset FROM json_each(?)"
+        )
+        for table, key in (("records", "topic, offset"), ("keys", "key_hash, topic, offset")):
+            self.db.execute(
+                f"DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM ({listed}))",
+                (to_json(places).decode(),),
+            )
 
 
 def _hash(key: bytes | None) -> int:

@@ -8,7 +8,6 @@ from typing import NamedTuple, Self
 from pydantic import BaseModel, Field, JsonValue
 from pydantic_core import to_json
 
-from newsmill.errors import Failure, Skip
 from newsmill.events import Parsed
 
 SAMPLES = 3  # for each field, and of refused pages
@@ -20,7 +19,7 @@ _CONTEXT = 20  # of them, before the first that differs
 class Reparsed(NamedTuple):
     url: str  # or the record's address, if it cannot be read
     fetched_at: datetime | None
-    result: Parsed | Skip | Failure
+    result: Parsed | Exception
 
 
 class Difference(BaseModel):

@@ -18,7 +18,7 @@ from newsmill.runtime import envelope
 from newsmill.runtime.closing import close_letters
 from newsmill.runtime.offsets import OffsetTracker
 from newsmill.runtime.stage import Stage
-from newsmill.runtime.tasks import any_of, unless
+from newsmill.runtime.tasks import any_of, rest, unless
 from newsmill.runtime.triage import Outcome, Triage
 from newsmill.runtime.vitals import Vitals
 
@@ -27,8 +27,9 @@ _WINDOW_BYTES = 24 * 2**20
 _WINDOW_RECORDS = 512
 _POLL_RECORDS = 256
 
-_LINGER = 0.04  # seconds in which outcomes gather, to share one write
-_BUSY_LINGER = 0.25  # with a backlog, where larger batches for later stages beat promptness
+# While more work is in hand, outcomes gather for so long, or up to so much, to share one write.
+_LINGER = 0.25  # seconds
+_OUTBOX_BYTES = 4 * 2**20
 _LAST_CHECKPOINT = 5.0  # seconds
 
 # Written before the events that let the next stage report on the same URL.
@@ -46,7 +47,9 @@ class Runner:
         self._ready: asyncio.Queue[Record] = asyncio.Queue()
         self._handlers: set[asyncio.Task[None]] = set()
         self._outbox: list[Outcome] = []
+        self._outbox_bytes = 0
         self._dirty = asyncio.Event()  # there is something to checkpoint
+        self._ripe = asyncio.Event()  # and no reason to wait for more
         self._room = asyncio.Event()  # records have left the window
         self._closing = False
 
@@ -64,6 +67,7 @@ class Runner:
             await _finish_or_cancel([*self._handlers], self._mill.settings.stop_grace)
             self._closing = True
             self._dirty.set()
+            self._ripe.set()
             await _finish_or_cancel([writer], _LAST_CHECKPOINT)
 
     async def _checkpoint(self, outcomes: Sequence[Outcome]) -> None:
@@ -125,23 +129,33 @@ class Runner:
                 records.append(self._ready.get_nowait())
             handler = tasks.create_task(self._handle(records))
             self._handlers.add(handler)
-            handler.add_done_callback(self._handlers.remove)
-            handler.add_done_callback(lambda _: self._slots.release())
+            handler.add_done_callback(self._handled)
 
     async def _handle(self, records: Sequence[Record]) -> None:
         started = time.perf_counter()
         outcomes = await self._vitals.patiently(partial(self._triage.outcomes, records))
         self._vitals.observe_latency(time.perf_counter() - started)
         self._outbox += outcomes
+        for outcome in outcomes:
+            for message in outcome.messages:
+                self._outbox_bytes += len(message.value or b"")
         self._dirty.set()
+
+    def _handled(self, handler: asyncio.Task[None]) -> None:
+        self._handlers.remove(handler)
+        self._slots.release()
+        if self._outbox_bytes >= _OUTBOX_BYTES or (not self._handlers and self._ready.empty()):
+            self._ripe.set()
 
     async def _write(self) -> None:
         last = False
         while not last:
             await self._dirty.wait()
-            await asyncio.sleep(_LINGER if self._ready.empty() else _BUSY_LINGER)
+            await rest(self._ripe, _LINGER)
             self._dirty.clear()
-            last, outcomes, self._outbox = self._closing, self._outbox, []
+            self._ripe.clear()
+            last, outcomes = self._closing, self._outbox
+            self._outbox, self._outbox_bytes = [], 0
             await self._checkpoint(outcomes)
 
     async def _amendments(self, written: Sequence[Message]) -> list[Message]:

@@ -147,6 +147,8 @@ def _entry(value: object) -> Entry | str:
         return make_entry(value)
     if not isinstance(value, dict):
         return 'expected a URL, or an object with a "url"'
+    if len(value) == 1 and isinstance(url := value.get("url"), str):  # as most lines are
+        return make_entry(url)
     fields, members = _fields_of(tuple(value)), list(value.values())
     if fields.url is None:
         return 'the object has no "url"'
