@@ -1,14 +1,14 @@
-import asyncio
 import gzip
 import os
 import signal
 import subprocess
+import sys
 from contextlib import AsyncExitStack
 
 import pytest
 
 from newsmill.clock import now
-from newsmill.errors import Permanent, Skip, Transient
+from newsmill.errors import Permanent, Skip, Transient, Unavailable
 from newsmill.events import Fetched, Job, Version
 from newsmill_parser.stage import Parser
 from tests.support import until
@@ -59,7 +59,7 @@ async def test_each_page_gets_its_own_outcome(make_parser):
         fetched(STORY * 20),
         fetched(STORY, "x"),
     ]
-    results = await asyncio.gather(*map(parser.handle, pages), return_exceptions=True)
+    results = await parser.handle_batch(pages)
     (parsed,), shell, huge, unknown = results
     assert (parsed.article.title, parsed.version) == ("Bridge opens", pages[0].version)
     assert isinstance(shell, Skip)
@@ -75,16 +75,24 @@ async def test_a_page_that_exhausts_the_parser_costs_that_page_alone(
 ):
     parser = await make_parser(**limit)
     pages = [fetched(STORY), fetched(BLOAT), fetched(STORY), fetched(STORY)]
-    results = await asyncio.gather(*map(parser.handle, pages), return_exceptions=True)
+    results = await parser.handle_batch(pages)
     assert [type(result) for result in results] == [list, Permanent, list, list]
     assert results[1].error_type == error_type
 
 
 async def test_a_killed_process_is_replaced_and_its_page_is_retried(make_parser):
     parser = await make_parser()
-    await parser.handle(fetched(STORY))
+    await parser.handle_batch([fetched(STORY)])
     (worker,) = await until(workers)
     os.kill(worker, signal.SIGKILL)
-    with pytest.raises(Transient, match="hung or died"):
-        await parser.handle(fetched(STORY))
-    assert await parser.handle(fetched(STORY))
+    blamed, spared = await parser.handle_batch([fetched(STORY), fetched(STORY)])
+    assert (type(blamed), blamed.error_type, type(spared)) == (Transient, "parser_crash", list)
+
+
+async def test_a_process_that_cannot_start_is_an_outage_and_costs_no_page(make_parser, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", "/nowhere/python")
+        parser = await make_parser()
+        with pytest.raises(Unavailable, match="cannot start a parser process"):
+            await parser.handle_batch([fetched(STORY), fetched(STORY)])
+    assert [type(result) for result in await parser.handle_batch([fetched(STORY)])] == [list]

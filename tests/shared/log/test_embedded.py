@@ -9,7 +9,7 @@ import pytest
 
 from newsmill import sqlite
 from newsmill.errors import Unavailable, UsageError
-from newsmill.log import Message, Partition
+from newsmill.log import Message, Partition, sqlite_file
 from newsmill.log.embedded import EmbeddedLog
 from newsmill.log.sqlite_file import FORMAT
 from newsmill.topics import Topic
@@ -200,3 +200,22 @@ async def test_keys_with_one_checksum_are_told_apart(log):
     await log.compact(older_than=0)
     assert [record.key for record in await records_on(log, "latest")] == keys
     assert [record.key async for record in log.find("latest", b"plumless")] == [b"plumless"]
+
+
+async def test_keys_are_found_whether_or_not_they_were_indexed_in_bulk(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite_file, "_KEYS_AT_ONCE", 4)
+    log = EmbeddedLog(tmp_path / "log.db")
+    await log.create_topics([Topic("news"), Topic("latest", compacted=True)])
+    for count in (1, 30, 2):
+        await log.append(
+            [Message(t, b"%d" % (n % 2), b"x") for n in range(count) for t in ("news", "latest")]
+        )
+    assert len([record async for record in log.find("news", b"0")]) == 17
+    await log.append([Message("news", b"0", b"x")])
+    await log.forget([b"0"])
+    await log.compact(older_than=0)
+    assert {record.key for record in await records_on(log, "news")} == {b"1"}
+    assert [record.offset for record in await records_on(log, "latest")] == [31, 32]
+    await log.close()
+    with closing(sqlite3.connect(tmp_path / "log.db")) as db:
+        assert db.execute("SELECT count(*) FROM keys").fetchone() == (16 + 2,)
