@@ -12,7 +12,7 @@ import sys
 from typing import Any
 
 from benchmarks.labelled import extracted_rows
-from newsmill_parser.quantities import NUTRIENTS
+from newsmill_parser.recipes.quantities import NUTRIENTS
 
 Record = dict[str, Any]
 

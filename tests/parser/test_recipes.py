@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from newsmill.articles import Extracted
-from newsmill_parser import extract, quantities
-from newsmill_parser.recipes import has_recipe
+from newsmill_parser import extract
+from newsmill_parser.recipes import has_recipe, quantities
 
 URL = "https://kitchen.test/leek-soup"
 SOUP = {

@@ -52,7 +52,7 @@ async def parse(
 
 
 def _print_explanation(reading: "Reading", profile: "Profile | None") -> None:
-    from newsmill_parser.explanation import explain
+    from newsmill_parser.profiled.explanation import explain
 
     rows = [
         (*line[:-1], line.value[:_VALUE_LENGTH] + "…" * (len(line.value) > _VALUE_LENGTH))

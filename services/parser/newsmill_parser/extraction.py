@@ -8,14 +8,16 @@ from newsmill import charsets
 from newsmill.articles import Extracted
 from newsmill.profiles import Profile, Profiles
 from newsmill.urls import normalise_url, site_of
-from newsmill_parser import generic_body, metadata, profiled
-from newsmill_parser.amending import amend
-from newsmill_parser.canonical import article_url
-from newsmill_parser.media import number_assets
-from newsmill_parser.nesting import flatten
-from newsmill_parser.page import Page
+from newsmill_parser import profiled
+from newsmill_parser.body import generic
+from newsmill_parser.body.media import number_assets
+from newsmill_parser.body.walk import MediaRules
+from newsmill_parser.fields import metadata
+from newsmill_parser.fields.canonical import article_url
+from newsmill_parser.markup.nesting import flatten
+from newsmill_parser.markup.page import Page
+from newsmill_parser.profiled.amending import amend
 from newsmill_parser.recipes import read_recipe
-from newsmill_parser.walk import MediaRules
 
 
 class Reading(NamedTuple):
@@ -58,7 +60,7 @@ def read_page(
     # The body comes last, because finding it cuts the tree down.
     rules = MediaRules(page, profile)
     lead_media, own_body = profiled.read_body(page, profile, rules) if profile else ([], None)
-    body = own_body.value if own_body else generic_body.read_body(page, rules, fields["title"])
+    body = own_body.value if own_body else generic.read_body(page, rules, fields["title"])
     if profile and profile.body.css:
         hits["content"] = own_body
     images, videos = number_assets(lead_media + body.assets)

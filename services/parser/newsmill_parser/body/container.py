@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from newsmill_parser.boilerplate import PLAIN, RIVAL, credit, is_dialog
-from newsmill_parser.page import Page
+from newsmill_parser.body.boilerplate import PLAIN, RIVAL, credit, is_dialog
+from newsmill_parser.markup.page import Page
 
 MIN_BODY = 200
 _CONVINCING = 400

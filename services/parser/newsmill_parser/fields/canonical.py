@@ -10,7 +10,7 @@ from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from newsmill.urls import normalise_url
-from newsmill_parser.text import words_of
+from newsmill_parser.markup.text import words_of
 
 _EDITION_HOST = re.compile(r"^(?:(?:www|m|mobile|amp)\.)+")
 _EDITION_SEGMENT = re.compile(r"amp|print|(?:index|default)\.\w+")

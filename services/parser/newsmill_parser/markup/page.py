@@ -11,8 +11,8 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from newsmill import charsets
 from newsmill.errors import InvalidUrl
 from newsmill.urls import normalise_url
-from newsmill_parser.jsonld import JsonLd
-from newsmill_parser.text import clean, plain
+from newsmill_parser.markup.jsonld import JsonLd
+from newsmill_parser.markup.text import clean, plain
 
 # `cdn.example.vn/a.mp4`, as players write it; but not the folder of `story.files/a.jpg`.
 _BARE_HOST = re.compile(

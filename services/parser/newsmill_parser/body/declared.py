@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from itertools import islice
 
-from newsmill_parser.container import MIN_BODY, Container, ancestry
-from newsmill_parser.insets import length_of
-from newsmill_parser.page import Page
-from newsmill_parser.text import clean, plain
-from newsmill_parser.walk import Paragraph
+from newsmill_parser.body.container import MIN_BODY, Container, ancestry
+from newsmill_parser.body.insets import length_of
+from newsmill_parser.body.walk import Paragraph
+from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.text import clean, plain
 
 _PROBE = 40  # characters that identify a paragraph
 _MAX_PROBES = 500

@@ -9,12 +9,12 @@ from selectolax.lexbor import LexborNode
 
 from newsmill.dates import parse_date
 from newsmill.profiles import ExtraRule, Profile, Rule
-from newsmill_parser.languages import language_code
-from newsmill_parser.media import Asset
-from newsmill_parser.numerals import first_number
-from newsmill_parser.page import Page
-from newsmill_parser.text import clean, distinct, text_of
-from newsmill_parser.walk import Body, MediaRules, walk
+from newsmill_parser.body.media import Asset
+from newsmill_parser.body.walk import Body, MediaRules, walk
+from newsmill_parser.fields.languages import language_code
+from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.text import clean, distinct, text_of
+from newsmill_parser.profiled.numerals import first_number
 
 _VALUE_ATTRIBUTES = {
     "meta": "content", "input": "value", "time": "datetime", "link": "href", "img": "src",

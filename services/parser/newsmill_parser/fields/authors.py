@@ -6,13 +6,13 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from newsmill_parser.jsonld import is_a, items
-from newsmill_parser.microdata import value_of
-from newsmill_parser.names import LEAD_IN, looks_like_a_person, split_names
-from newsmill_parser.page import Page
-from newsmill_parser.site_names import SiteNames
-from newsmill_parser.surroundings import Surroundings
-from newsmill_parser.text import clean, distinct
+from newsmill_parser.fields.names import LEAD_IN, looks_like_a_person, split_names
+from newsmill_parser.fields.site_names import SiteNames
+from newsmill_parser.fields.surroundings import Surroundings
+from newsmill_parser.markup.jsonld import is_a, items
+from newsmill_parser.markup.microdata import value_of
+from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.text import clean, distinct
 
 _MAX_AUTHORS = 50
 _MAX_BOXES = 40

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborNode
 
 from newsmill.articles import Media
 from newsmill.urls import normalise_url
-from newsmill_parser.page import Page
+from newsmill_parser.markup.page import Page
 
 _ICON_PIXELS = 100
 _STAND_IN_PIXELS = 16

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import islice
 
 from newsmill.dates import parse_date
-from newsmill_parser.page import Page
-from newsmill_parser.surroundings import Surroundings
-from newsmill_parser.text import clean
-from newsmill_parser.written_dates import find_date
+from newsmill_parser.fields.surroundings import Surroundings
+from newsmill_parser.fields.written_dates import find_date
+from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.text import clean
 
 _MAX_CANDIDATES = 30
 _META_NAMES = (

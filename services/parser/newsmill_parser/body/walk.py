@@ -9,10 +9,10 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 
 from newsmill.profiles import ImageRule, Profile
-from newsmill_parser.boilerplate import Attributes
-from newsmill_parser.media import Asset, image_url, video_url
-from newsmill_parser.page import Page
-from newsmill_parser.text import clean, text_of
+from newsmill_parser.body.boilerplate import Attributes
+from newsmill_parser.body.media import Asset, image_url, video_url
+from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.text import clean, text_of
 
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _BOXES = frozenset({"article", "aside", "center", "div", "form", "ol", "section", "table", "ul"})

@@ -2,7 +2,7 @@
 
 import re
 
-from newsmill_parser.page import Page
+from newsmill_parser.markup.page import Page
 
 _CODE = re.compile(r"([a-z]{2,3})(?:[-_,;]|$)")
 _NO_LANGUAGE = ("und", "zxx", "mul")

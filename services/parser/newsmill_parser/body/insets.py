@@ -1,7 +1,7 @@
 """Takes out what is set into a body and is not part of it, by its shape and not by its name."""
 
-from newsmill_parser.phrases import is_appeal, is_label, is_pointer
-from newsmill_parser.walk import HEADINGS, Body, Paragraph, Span
+from newsmill_parser.body.phrases import is_appeal, is_label, is_pointer
+from newsmill_parser.body.walk import HEADINGS, Body, Paragraph, Span
 
 _MAX_LINK_SHARE = 0.7
 _MAX_INSET_PARAGRAPHS = 12

@@ -4,7 +4,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from newsmill_parser.jsonld import Thing
+from newsmill_parser.markup.jsonld import Thing
 
 _MAX_ELEMENTS = 20_000
 _MAX_NAMES = 5  # in one itemprop

@@ -7,7 +7,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from newsmill_parser.text import clean
+from newsmill_parser.markup.text import clean
 
 _MAX_NODES = 400
 _MAX_LINE = 200

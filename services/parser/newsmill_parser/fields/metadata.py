@@ -4,15 +4,15 @@ import re
 from datetime import datetime, tzinfo
 from typing import TypedDict
 
-from newsmill_parser.authors import read_authors
-from newsmill_parser.jsonld import items
-from newsmill_parser.languages import read_language
-from newsmill_parser.page import Page
-from newsmill_parser.published import read_published
-from newsmill_parser.site_names import SiteNames
-from newsmill_parser.surroundings import Surroundings
-from newsmill_parser.text import distinct, text_of
-from newsmill_parser.titles import read_headline
+from newsmill_parser.fields.authors import read_authors
+from newsmill_parser.fields.languages import read_language
+from newsmill_parser.fields.published import read_published
+from newsmill_parser.fields.site_names import SiteNames
+from newsmill_parser.fields.surroundings import Surroundings
+from newsmill_parser.fields.titles import read_headline
+from newsmill_parser.markup.jsonld import items
+from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.text import distinct, text_of
 
 _MAX_TAGS = 100
 _MAX_LABEL = 100

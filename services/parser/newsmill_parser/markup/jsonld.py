@@ -7,8 +7,8 @@ from functools import cached_property
 from html import unescape
 from itertools import islice
 
-from newsmill_parser.loose_json import read_loosely
-from newsmill_parser.text import plain
+from newsmill_parser.markup.loose_json import read_loosely
+from newsmill_parser.markup.text import plain
 
 Thing = dict[str, object]
 

@@ -1,8 +1,8 @@
 """What a site calls itself, so that its name is not taken for a headline or a reporter."""
 
 from newsmill.urls import site_of
-from newsmill_parser.page import Page
-from newsmill_parser.text import words_of
+from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.text import words_of
 
 _MAX_LENGTH = 60
 _FILLERS = frozenset({

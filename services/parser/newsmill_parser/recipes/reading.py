@@ -6,10 +6,11 @@ from itertools import pairwise
 
 from pydantic import JsonValue
 
-from newsmill_parser import microdata, quantities
-from newsmill_parser.jsonld import JsonLd, Thing, items
-from newsmill_parser.page import Page
-from newsmill_parser.text import plain
+from newsmill_parser.markup import microdata
+from newsmill_parser.markup.jsonld import JsonLd, Thing, items
+from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.text import plain
+from newsmill_parser.recipes import quantities
 
 _MAX_RECIPES = 5
 _MAX_ENTRIES = 500

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from newsmill_parser.media import Asset, image_url
-from newsmill_parser.page import Page
+from newsmill_parser.body.media import Asset, image_url
+from newsmill_parser.markup.page import Page
 
 _PICTURE_FILE = re.compile(
     r"\.(?:jpe?g|png|gif|webp|avif)\b|attachment|^javascript:", re.IGNORECASE

@@ -1,0 +1,1 @@
+"""A body's paragraphs and media: how they are read, and how a body is found on any page."""
