@@ -1,0 +1,58 @@
+"""The events on each topic. They change only by addition, so that old ones always read."""
+
+from newsmill.events.base import Event
+from newsmill.events.calls import Call, Ending
+from newsmill.events.changes import ArticleChanged, Tombstone
+from newsmill.events.jobs import (
+    Capture,
+    Job,
+    Payload,
+    Priority,
+    Status,
+    Teaser,
+    UrlEvent,
+    UrlState,
+    Version,
+)
+from newsmill.events.letters import DeadLetter, Origin
+from newsmill.events.pages import (
+    STAGE_EVENTS,
+    AssetsDone,
+    Enriched,
+    Fetched,
+    PageEvent,
+    Parsed,
+    Persisted,
+    Resolved,
+    StoredFile,
+    job_of,
+)
+
+__all__ = [
+    "STAGE_EVENTS",
+    "ArticleChanged",
+    "AssetsDone",
+    "Call",
+    "Capture",
+    "DeadLetter",
+    "Ending",
+    "Enriched",
+    "Event",
+    "Fetched",
+    "Job",
+    "Origin",
+    "PageEvent",
+    "Parsed",
+    "Payload",
+    "Persisted",
+    "Priority",
+    "Resolved",
+    "Status",
+    "StoredFile",
+    "Teaser",
+    "Tombstone",
+    "UrlEvent",
+    "UrlState",
+    "Version",
+    "job_of",
+]

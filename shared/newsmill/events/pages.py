@@ -1,0 +1,120 @@
+"""What each stage makes of a fetched page, in the order of the flow."""
+
+from datetime import datetime
+from typing import Self
+from uuid import UUID
+
+from pydantic import Field, JsonValue
+
+from newsmill import topics
+from newsmill.articles import Article, Extracted, Model
+from newsmill.events.jobs import Job, Payload, Status, UrlEvent, UrlState, Version
+
+
+class PageEvent(UrlEvent):
+    """What became of one fetch of a page. Its key stays the URL that was requested."""
+
+    job: Job
+    version: Version
+    payload: Payload | None = Field(default=None, description="From the parser on.")
+
+    @property
+    def key(self) -> str:
+        return self.job.url
+
+    def received(self, written_at: datetime, replay: int) -> Self:
+        if not replay:
+            return self
+        version = self.version.model_copy(update={"rerun": replay})
+        return self.model_copy(update={"version": version})
+
+    def state(self, status: Status, stage: str, **details: object) -> UrlState:
+        details = {"version": self.version, "payload": self.payload} | details
+        return self.job.state(status, stage, **details)
+
+
+class Fetched(PageEvent):
+    """A page as it was served."""
+
+    TOPIC = topics.FETCHED
+
+    final_url: str = Field(description="The address reached after redirects.")
+    status_code: int
+    headers: dict[str, str]
+    body: bytes = Field(repr=False)
+    packing: str = Field(
+        description="How `body` is compressed: as served, or gzip if it was served plain."
+    )
+
+    def received(self, written_at: datetime, replay: int) -> Self:
+        if not replay:
+            return self
+        version = Version(fetched_at=self.version.fetched_at, replay=replay)
+        return self.model_copy(update={"version": version})
+
+
+class Parsed(PageEvent):
+    """The article found in a page."""
+
+    TOPIC = topics.PARSED
+
+    final_url: str
+    status_code: int
+    article: Extracted
+
+
+class Resolved(Parsed):
+    """An article that is ready to be stored."""
+
+    TOPIC = topics.RESOLVED
+
+
+class Persisted(PageEvent):
+    """The article as the database holds it, which may be newer than `version`."""
+
+    TOPIC = topics.PERSISTED
+
+    article: Article
+
+
+class StoredFile(Model):
+    source_url: str
+    path: str
+    sha256: str
+    bytes: int
+
+
+class AssetsDone(PageEvent):
+    """All the files that an article has in storage."""
+
+    TOPIC = topics.ASSETS_DONE
+
+    article_id: UUID
+    files: list[StoredFile] | None = Field(default=None, description="Null if none was looked for.")
+    files_stamp: int = Field(default=0, description="Rises with each change to these files.")
+
+
+class Enriched(PageEvent):
+    """What a language model made of an article."""
+
+    TOPIC = topics.ENRICHED
+
+    article_id: UUID
+    model: str
+    text_hash: str = Field(description="Of the text that the model was given.")
+    stamp: int = Field(description="Of two results for one text, the greater holds.")
+    summary: str
+    tags: list[str]
+    record: dict[str, JsonValue] | None = Field(default=None, description="By the source's schema.")
+
+
+def job_of(event: UrlEvent) -> Job:
+    if isinstance(event, PageEvent):
+        return event.job
+    assert isinstance(event, Job)
+    return event
+
+
+STAGE_EVENTS: dict[str, type[UrlEvent]] = {
+    kind.TOPIC: kind for kind in (Job, Fetched, Parsed, Resolved, Persisted, AssetsDone, Enriched)
+}
