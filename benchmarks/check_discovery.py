@@ -48,8 +48,9 @@ async def differences(discovery: Discovery, path: Path, row: dict[str, Any]) -> 
 
 async def check(corpus: Path) -> bool:
     settings, passed = Settings(), True
-    client = Client(settings, rate=0, silence=1)
-    discovery = Discovery(settings, Profiles.load(), client)
+    profiles = Profiles.load()
+    client = Client(settings, profiles, rate=0, silence=1)
+    discovery = Discovery(settings, profiles, client)
     for folder in (corpus / name for name in ("feeds", "sitemaps", "robots")):
         lines = (folder / "truth.jsonl").read_bytes().splitlines()
         rows, matching = [json.loads(line) for line in lines if line], 0

@@ -139,7 +139,7 @@ async def test_retry_after_holds_the_whole_host_in_every_process(make_mill, pape
     first, second = await make_mill(), await make_mill()
 
     async def ask(mill, url):
-        client = Client(mill.settings, rate=0, silence=20, control=mill.control)
+        client = Client(mill.settings, mill.profiles, rate=0, silence=20, control=mill.control)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(client.close)
             with pytest.raises(Transient) as caught:

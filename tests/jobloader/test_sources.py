@@ -148,6 +148,16 @@ async def test_a_feed_is_polled_and_a_broken_source_stops_no_other(mill, paper):
     assert (await status(mill, "good")).kind == "feed"
 
 
+async def test_a_profile_that_is_broken_after_the_start_stops_no_source(make_mill, paper, tmp_path):
+    (sites := tmp_path / "sites").mkdir()
+    mill = await make_mill(sites_dir=sites)
+    (sites / "half-written.toml").write_text("hosts = [")
+    await add(mill, name="wire", url=paper.serve("/rss", feed(1)))
+    async with running(Jobloader(mill)):
+        (job,) = await until(lambda: events_on(mill, topics.JOBS, Job))
+    assert job.source == "wire"
+
+
 async def test_replicas_read_a_source_once_for_each_due_time(make_mill, cluster, paper, tmp_path):
     async with open_mill(Settings(**cluster, data_dir=tmp_path), connect=False) as new:
         await new.migrate_log()

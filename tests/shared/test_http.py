@@ -12,6 +12,7 @@ from aiohttp import web
 
 from newsmill.errors import Failure, Permanent, Transient
 from newsmill.http import Client
+from newsmill.profiles import Profiles
 from newsmill.settings import Settings
 from tests.support import until
 
@@ -30,9 +31,8 @@ async def cleanup():
 @pytest.fixture
 def make_client(cleanup):
     def make(rate=0, silence=20, **settings):
-        client = Client(
-            Settings(allow_private=True, robots=False, **settings), rate=rate, silence=silence
-        )
+        settings = Settings(allow_private=True, robots=False, **settings)
+        client = Client(settings, Profiles.load(settings.sites_dir), rate=rate, silence=silence)
         cleanup.push_async_callback(client.close)
         return client
 

@@ -3,6 +3,7 @@ import pytest
 from newsmill.errors import Permanent
 from newsmill.http import Client, guard
 from newsmill.http.guard import is_public
+from newsmill.profiles import Profiles
 from newsmill.settings import Settings
 from newsmill_demo import Newspaper
 
@@ -33,7 +34,7 @@ def test_public_addresses(address):
 
 
 async def refusal(url):
-    client = Client(Settings(robots=False), rate=0, silence=5)
+    client = Client(Settings(robots=False), Profiles([]), rate=0, silence=5)
     with pytest.raises(Permanent) as caught:
         async with client.get(url):
             pass

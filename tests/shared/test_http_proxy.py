@@ -61,7 +61,7 @@ async def make_client(make_mill):
 
         async def make(**settings):
             mill = await make_mill(**settings)
-            client = Client(mill.settings, rate=0, silence=10, control=mill.control)
+            client = Client(mill.settings, mill.profiles, rate=0, silence=10, control=mill.control)
             cleanup.push_async_callback(client.close)
             return client
 

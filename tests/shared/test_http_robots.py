@@ -7,6 +7,7 @@ import pytest
 from newsmill.errors import Permanent, Transient
 from newsmill.http import Client, robots
 from newsmill.http.robots import Disallowed, Robots, Rules
+from newsmill.profiles import Profiles
 from newsmill.settings import Settings
 from newsmill_demo import Newspaper
 
@@ -19,7 +20,9 @@ async def make_client():
 
         def make(pages=True, **settings):
             settings = Settings(**{"allow_private": True} | settings)
-            client = Client(settings, rate=0, silence=20, pages=pages)
+            client = Client(
+                settings, Profiles.load(settings.sites_dir), rate=0, silence=20, pages=pages
+            )
             stack.push_async_callback(client.close)
             return client
 

@@ -33,7 +33,9 @@ async def discover(settings: Settings, target: str, limit: int | None, **choice:
     if choice["since"] and choice["until"] and choice["since"] >= choice["until"]:
         raise UsageError("--since must be earlier than --until")
     profiles = Profiles.load(settings.sites_dir)
-    client = Client(settings, rate=settings.host_rate, silence=settings.request_timeout, pages=True)
+    client = Client(
+        settings, profiles, rate=settings.host_rate, silence=settings.request_timeout, pages=True
+    )
     try:
         async with aclosing(
             Discovery(settings, profiles, client).read(target, **choice)

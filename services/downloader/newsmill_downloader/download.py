@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from newsmill.control import Control
 from newsmill.http import Client
-from newsmill.settings import Settings
+from newsmill.mill import Mill
 from newsmill.share import Share
-from newsmill.storage import Digest, Storage, disk_errors
+from newsmill.storage import Digest, disk_errors
 from newsmill.storage.base import digest_of
 from newsmill_downloader.body import Chunks, brisk, peek, write_at
 from newsmill_downloader.hls.playlist import read_playlist
@@ -30,12 +29,17 @@ class Download(NamedTuple):
 
 
 class Downloads:
-    def __init__(self, settings: Settings, storage: Storage, control: Control) -> None:
-        self._settings, self._storage = settings, storage
+    def __init__(self, mill: Mill) -> None:
+        self._settings = settings = mill.settings
+        self._storage = mill.storage
         self._client = Client(
-            settings, rate=settings.media_rate, silence=settings.asset_timeout, control=control
+            settings,
+            mill.profiles,
+            rate=settings.media_rate,
+            silence=settings.asset_timeout,
+            control=mill.control,
         )
-        self._streams = Streams(settings, storage)
+        self._streams = Streams(settings, mill.storage)
 
     def keep_to(self, share: Share) -> None:
         self._client.keep_to(share)

@@ -39,7 +39,7 @@ class Downloader(Stage[Persisted]):
         self.concurrency = 4 * mill.settings.max_workers
         self._media, self._storage = mill.settings.media, mill.storage
         self._erasures = mill.erasures
-        self._downloads = Downloads(mill.settings, mill.storage, mill.control)
+        self._downloads = Downloads(mill)
         self._locks = WeakValueDictionary[UUID, asyncio.Lock]()
         self._raw = RawPages(mill.storage, self._locked) if mill.settings.raw_html_cache else None
         if not (self._media or self._raw):  # then no event waits for anything

@@ -49,6 +49,7 @@ class Renderer:
         self._profiles = mill.profiles
         self._files = Client(
             settings,
+            mill.profiles,
             rate=settings.media_rate,
             silence=settings.request_timeout,
             control=mill.control,

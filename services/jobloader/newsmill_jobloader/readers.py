@@ -40,6 +40,7 @@ class Readers:
         settings = self._mill.settings
         client = Client(
             settings,
+            self._mill.profiles,
             rate=settings.host_rate,
             silence=settings.request_timeout,
             control=self._mill.control,

@@ -42,14 +42,15 @@ class Client:
     def __init__(
         self,
         settings: Settings,
+        profiles: Profiles,
         *,
         rate: float,
         silence: float,
         control: Control | None = None,
         pages: bool = False,
     ) -> None:
-        self._settings, self._rate, self._pages = settings, rate, pages
-        self._profiles = Profiles.load(settings.sites_dir)
+        self._settings, self._profiles = settings, profiles
+        self._rate, self._pages = rate, pages
         self._agents = user_agents(settings)
         self._host = lru_cache(_HOSTS_KEPT)(self._new_host)
         self._pacer = Pacer(

@@ -45,8 +45,9 @@ async def make_source():
         def make(keys, **given):
             settings = Settings(**{"allow_private": True, "robots": False, "host_rate": 0} | given)
             if (key := repr(given)) not in readers:
-                client = Client(settings, rate=settings.host_rate, silence=5, pages=True)
-                readers[key] = Listings(settings, Profiles.load(settings.sites_dir), client)
+                profiles = Profiles.load(settings.sites_dir)
+                client = Client(settings, profiles, rate=settings.host_rate, silence=5, pages=True)
+                readers[key] = Listings(settings, profiles, client)
                 stack.push_async_callback(client.close)
                 stack.push_async_callback(readers[key].close)
             return Source(readers[key], {"links": ".card a", "delay": 0} | keys)

@@ -15,6 +15,7 @@ from aiohttp import web
 from newsmill.browser import Browser
 from newsmill.errors import Permanent, Transient
 from newsmill.http import Client
+from newsmill.profiles import Profiles
 from newsmill.settings import Settings
 from newsmill_demo import Newspaper
 from tests.support import until
@@ -28,7 +29,7 @@ async def make_browser(chromium):
 
         async def make(rate=0, **settings):
             settings = Settings(**{"allow_private": True, "chromium": chromium} | settings)
-            client = Client(settings, rate=rate, silence=5)
+            client = Client(settings, Profiles.load(settings.sites_dir), rate=rate, silence=5)
             browser = Browser(settings, pages=client, files=client)
             stack.push_async_callback(client.close)
             stack.push_async_callback(browser.close)
