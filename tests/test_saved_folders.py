@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from newsmill.db import articles, search, words
+from newsmill.exports.lines import json_line
 from newsmill.ops import trace
-from newsmill.ops.export import json_line
 from newsmill_jobloader.loading import load
 from newsmill_persister.rebuild import rebuild
 

@@ -19,6 +19,7 @@ _FLAGS = "newsmill.flags"
 _EPILOG = "Every setting is a flag too; `newsmill settings` lists them."
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+only_site = click.option("--site", metavar="SITE", help="Only this profile's name or host.")
 
 
 class Moment(click.ParamType):

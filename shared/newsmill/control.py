@@ -160,6 +160,10 @@ class Control(Facts):
         return {hold.host: hold for hold in await self.facts(Hold) if hold.in_force}
 
     async def replays(self, stage: str) -> list[Replay]:
+        await self.sync()
+        return self.known_replays(stage)
+
+    def known_replays(self, stage: str) -> list[Replay]:
         """A stage's unfinished replays, oldest first."""
-        waiting = (r for r in await self.facts(Replay) if r.stage == stage and not r.finished)
+        waiting = (r for r in self.known(Replay) if r.stage == stage and not r.finished)
         return sorted(waiting, key=lambda replay: replay.stamp)

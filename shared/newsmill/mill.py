@@ -23,6 +23,7 @@ from newsmill.profiles import Profiles
 from newsmill.settings import Settings
 from newsmill.sources.registry import Sources
 from newsmill.storage import open_storage
+from newsmill.urls import bare_site
 
 if TYPE_CHECKING:
     from newsmill.db import Database
@@ -80,7 +81,7 @@ class Mill:
     def on_site(self, site: str, url: str, profile: str | None = None) -> bool:
         """Whether a URL belongs to `site`, which is a profile's name or a host."""
         names = (profile, *self.profiles.names_of(url))
-        return site in names or site.lower().removeprefix("www.") in names
+        return site in names or bare_site(site) in names
 
     async def migrate_log(self, *, dry_run: bool = False) -> list[str]:
         changes = await self.log.create_topics(topics.all_topics(), dry_run=dry_run)

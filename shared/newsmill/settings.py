@@ -21,7 +21,9 @@ SETTINGS_FILE = Path("newsmill.toml")
 LocalPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Days = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Wait = Annotated[float, Field(ge=0, allow_inf_nan=False)]  # seconds, which may be none
 
 
 def _web_address(url: SecretStr) -> SecretStr:
@@ -68,7 +70,7 @@ class Settings(BaseSettings):
     """Partitions of a new topic: the most replicas that a stage can use."""
     replication: Count | None = None
     """Replicas of a new topic. Default: 3, or every broker if there are fewer."""
-    retention_days: Seconds | None = None
+    retention_days: Days | None = None
     """Days that a new stage topic keeps its events. Default: for ever."""
     group_timeout: Annotated[float, Field(ge=1, le=1800)] = 20
     """Seconds of silence after which a replica's partitions go to another."""
@@ -118,7 +120,7 @@ class Settings(BaseSettings):
     """Files a second from one host; 0 is no limit."""
     host_connections: Annotated[int, Field(ge=0)] = 16
     """Requests at once to one host, for each stage; 0 is no limit."""
-    host_patience: Rate = 60
+    host_patience: Wait = 60
     """Seconds without progress after which `run` stops waiting for hosts that are held."""
     host_outage_limit: Annotated[Seconds, Field(le=365 * 86_400)] = 86_400
     """Seconds that a host may be down before its URLs fail; also the longest Retry-After."""
@@ -130,7 +132,7 @@ class Settings(BaseSettings):
     """Seconds of silence after which a file is given up."""
     max_attempts: Count = 4
     """Attempts before a transient failure becomes a dead letter."""
-    retry_backoff: Rate = 2
+    retry_backoff: Wait = 2
     """Seconds before the first retry; doubles each time."""
     max_page_bytes: Count = 16 * 2**20
     """Largest page, after decompression."""
@@ -191,7 +193,7 @@ class Settings(BaseSettings):
     """Seconds of CPU that parsing may take before the page becomes a dead letter."""
     parse_memory_bytes: Annotated[int, Field(ge=2**28)] = 2**30
     """Memory that a parser process may take before its page becomes a dead letter."""
-    stop_grace: Rate = 5
+    stop_grace: Wait = 5
     """Seconds that work in hand gets to finish when a stage stops."""
 
     @classmethod

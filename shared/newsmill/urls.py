@@ -66,6 +66,11 @@ def site_of(url: str) -> str:
     return (urlsplit(url).hostname or "").removeprefix("www.")
 
 
+def bare_site(name: str) -> str:
+    """A site's name as it is compared, however it was typed or stored."""
+    return name.lower().removeprefix("www.")
+
+
 @lru_cache(maxsize=4096)
 def _origin(scheme: str, authority: str) -> str:
     if "@" in authority:

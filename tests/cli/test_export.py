@@ -9,7 +9,7 @@ import pytest
 
 from newsmill.errors import UsageError
 from newsmill_cli.commands import archive
-from newsmill_cli.output import STDOUT
+from newsmill_cli.files import STDOUT
 from tests.persister.support import feed, resolved
 from tests.support import until
 
@@ -48,7 +48,7 @@ async def test_a_file_that_cannot_grow_is_left_as_it_was(cli, mill, options):
 
 def test_sigterm_leaves_no_draft(tmp_path):
     script = (
-        "import pathlib, signal; from newsmill_cli.output import opened\n"
+        "import pathlib, signal; from newsmill_cli.files import opened\n"
         "with opened(pathlib.Path('out')): signal.raise_signal(signal.SIGTERM)"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path)

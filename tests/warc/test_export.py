@@ -8,8 +8,9 @@ from warcio.archiveiterator import ArchiveIterator
 
 from newsmill import topics
 from newsmill.events import Fetched
+from newsmill.exports.lines import json_line
 from newsmill.mill import open_mill
-from newsmill.ops.export import json_line, selected
+from newsmill.ops.export import selected
 from newsmill.settings import Settings
 from newsmill.warc.writing import write_warc
 from newsmill_jobloader.loading import load

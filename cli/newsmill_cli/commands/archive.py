@@ -14,8 +14,8 @@ import click
 
 from newsmill.errors import UsageError
 from newsmill.settings import Settings
-from newsmill_cli.options import Moment, command
-from newsmill_cli.output import STDOUT, appending, opened, output_option
+from newsmill_cli.files import STDOUT, appending, opened, output_option
+from newsmill_cli.options import Moment, command, only_site
 
 if TYPE_CHECKING:
     from newsmill.exports.lines import Lines
@@ -37,7 +37,7 @@ _BINARY = ("parquet", "warc")
     help="Default: jsonl.",
 )
 @output_option
-@click.option("--site", metavar="SITE", help="Only this profile's name or host.")
+@only_site
 @click.option("--source", metavar="NAME", help="Only this source.")
 @click.option("--since", type=Moment(), help="Only articles published at or after this time.")
 @click.option("--changed-since", type=Moment(), help="Only articles changed at or after this time.")

@@ -7,18 +7,15 @@ import click
 from newsmill import topics
 from newsmill.settings import Settings
 from newsmill_cli.logs import printable
-from newsmill_cli.options import Body, Moment, as_json, command
-from newsmill_cli.output import counted, print_json
+from newsmill_cli.options import Body, Moment, as_json, command, only_site
+from newsmill_cli.output import WORK_IS_QUEUED, counted, print_json
 from newsmill_cli.previews import print_preview
-
-_site = click.option("--site", metavar="SITE", help="Only this profile's name or host.")
-_NEXT = "`newsmill run` or `newsmill serve` does the work."
 
 
 def _selection(body: Body) -> Body:
     error = click.option("--error", metavar="TYPE", help="Only error types that contain this.")
     stage = click.option("--stage", type=click.Choice(topics.STAGES), help="Only this stage.")
-    return stage(_site(error(body)))
+    return stage(only_site(error(body)))
 
 
 @command()
@@ -57,7 +54,8 @@ async def redrive(settings: Settings, as_json: bool, **selection: str | None) ->
     if as_json:
         print_json({"redriven": count})
     else:
-        print(f"Queued {counted(count, 'dead letter')} again. {_NEXT if count else ''}".strip())
+        queued = f"Queued {counted(count, 'dead letter')} again."
+        print(f"{queued} {WORK_IS_QUEUED}" if count else queued)
 
 
 dlq = click.Group(
@@ -67,7 +65,7 @@ dlq = click.Group(
 
 @command("db_url", "sites_dir")
 @click.argument("stage", type=click.Choice(list(topics.INPUTS)), metavar="STAGE")
-@_site
+@only_site
 @click.option("--since", type=Moment(), help="Only records written at or after this time.")
 @click.option("--until", type=Moment(), help="Only records written before this time.")
 @click.option("--dry-run", is_flag=True, help="Queue nothing, and say what the replay would do.")
@@ -106,7 +104,7 @@ async def replay(
         changes = preview.model_dump() if preview else {}
         print_json({"stage": stage, "records": count, "queued": queued, **cost, **changes})
     elif queued:
-        print(f"Queued {counted(count, 'record')} for the {stage}. {_NEXT}")
+        print(f"Queued {counted(count, 'record')} for the {stage}. {WORK_IS_QUEUED}")
     else:
         print(f"The {stage} would get {counted(count, 'record')}. Nothing was queued.")
         if cost:

@@ -10,14 +10,14 @@ import click
 
 from newsmill.errors import UsageError
 from newsmill.settings import Settings
+from newsmill_cli.files import opened, output_option
 from newsmill_cli.options import Moment, as_json, command
-from newsmill_cli.output import counted, opened, output_option, print_json, print_table
+from newsmill_cli.output import WORK_IS_QUEUED, counted, print_json, print_table
 
 if TYPE_CHECKING:
     from newsmill_jobloader.managing import Change
 
 _PAYLOAD = ("min_text_chars", "warn_text_chars", "min_assets")
-_NEXT = "`newsmill run` or `newsmill serve` does the work."
 
 
 @command("sites_dir")
@@ -122,7 +122,7 @@ async def run(settings: Settings, name: str, limit: int | None, full: bool) -> N
     async with open_mill(settings) as mill:
         await run_source(mill, name, limit=limit, full=full)
     batch = f", for {counted(limit, 'URL')}" if limit else ""
-    print(f"Queued a run of {name}{batch}. {_NEXT}")
+    print(f"Queued a run of {name}{batch}. {WORK_IS_QUEUED}")
 
 
 @command()
@@ -149,7 +149,7 @@ async def accept(settings: Settings, name: str) -> None:
     from newsmill.ops.accepting import accept_source
 
     async with open_mill(settings) as mill:
-        print(f"Queued {counted(await accept_source(mill, name), 'article')}. {_NEXT}")
+        print(f"Queued {counted(await accept_source(mill, name), 'article')}. {WORK_IS_QUEUED}")
 
 
 @command()
@@ -172,9 +172,9 @@ async def remove(settings: Settings, name: str) -> None:
 @output_option
 async def export(settings: Settings, name: str, output: Path) -> None:
     """Write a source's URLs as CSV, with the outcome of each."""
+    from newsmill.exports.spreadsheet import csv_lines
     from newsmill.mill import open_mill
     from newsmill.ops.sources import ROW_COLUMNS, source_rows
-    from newsmill.spreadsheet import csv_lines
 
     async with open_mill(settings) as mill:
         await mill.urls.sync()

@@ -10,7 +10,7 @@ from newsmill.articles import Article
 from newsmill.clock import assume_utc
 from newsmill.db import rows, tables
 from newsmill.db.base import Database
-from newsmill.urls import normalise_url
+from newsmill.urls import bare_site, normalise_url
 
 PAGE_SIZE = 200
 
@@ -31,7 +31,7 @@ async def stream(
     column = tables.articles.c
     query = rows.SELECT_ARTICLES.order_by(column.id).limit(PAGE_SIZE)
     if site is not None:
-        bare = site.lower().removeprefix("www.")
+        bare = bare_site(site)
         query = query.where(func.lower(column.site).in_([bare, f"www.{bare}"]))
     if source is not None:
         query = query.where(column.source == source)

@@ -11,15 +11,19 @@ from pydantic_core import from_json, to_json
 
 from newsmill.articles import Article
 from newsmill.exports.columns import Column, as_text
-from newsmill.ops.export import json_line
-from newsmill.spreadsheet import csv_lines
+from newsmill.exports.spreadsheet import csv_lines
 
 SEPARATORS = {"tsv": "\t", "csv": ","}
 REMOVED = 2**63 - 1  # as a revision: none can follow it
 
+_BOOKKEEPING = {"replay", "files_stamp", "enrichment", "schema_version"}
 _JSON_STARTS = (b'{"url":"', b'{"removed":"')
 _ROW_START = re.compile(rb"([0-9a-f-]{36})[\t,](\d+)[\t,]")
 _LONGEST_HEADER = 2**20  # bytes
+
+
+def json_line(article: Article, *, with_cause: bool = False) -> bytes:
+    return to_json(article, exclude=_BOOKKEEPING | (set() if with_cause else {"cause"})) + b"\n"
 
 
 class Entry(NamedTuple):

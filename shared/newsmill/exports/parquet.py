@@ -9,7 +9,7 @@ from pyarrow.parquet import ParquetWriter
 
 from newsmill.articles import Article
 from newsmill.exports.columns import Column, Kind, as_text
-from newsmill.ops.export import json_line
+from newsmill.exports.lines import json_line
 
 ROW_GROUP_BYTES = 16 * 2**20  # uncompressed; this is what is held in memory
 _BATCH_BYTES = 2**19  # of JSON; rows take several times that as Python objects

@@ -5,22 +5,19 @@ from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic_core import to_json
-
 from newsmill import clock, topics
 from newsmill.articles import Article
 from newsmill.db import store
 from newsmill.db.articles import count, last_change, stream
 from newsmill.errors import InvalidUrl
 from newsmill.mill import Mill
-from newsmill.urls import normalise_url, site_of
+from newsmill.urls import bare_site, normalise_url, site_of
 
 logger = logging.getLogger(__name__)
 
 # How far a writer's clock may be behind ours, plus how long its transaction may take.
 CLOCK_ALLOWANCE = timedelta(minutes=5)
 
-_BOOKKEEPING = {"replay", "files_stamp", "enrichment", "schema_version"}
 _ERASURES_AGE = 1.0  # seconds; a takedown also reaches an export that is under way
 
 
@@ -77,12 +74,8 @@ async def warn_if_empty(mill: Mill) -> None:
         logger.warning("this installation has stored no article; check data_dir or db_url")
 
 
-def json_line(article: Article, *, with_cause: bool = False) -> bytes:
-    return to_json(article, exclude=_BOOKKEEPING | (set() if with_cause else {"cause"})) + b"\n"
-
-
 def _on_site(mill: Mill, site: str, article: Article) -> bool:
-    stored = article.site.lower().removeprefix("www.")
+    stored = bare_site(article.site)
     return any(
         stored == name.removeprefix("www.")
         and (name == site.lower() or mill.on_site(site, article.url, article.site))

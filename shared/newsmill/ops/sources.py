@@ -12,6 +12,7 @@ from newsmill.mill import Mill
 from newsmill.sources.model import SitePause, Source
 from newsmill.sources.permits import Permits
 from newsmill.sources.registry import Account
+from newsmill.urls import bare_site
 
 _COUNTS = [name for name in Payload.model_fields if name != "misses"]
 ROW_COLUMNS = ["url", "status", "last_run_at", "error", "notes", "article_id"]
@@ -87,7 +88,7 @@ async def pause_source(mill: Mill, name: str, *, paused: bool) -> None:
 
 
 async def pause_site(mill: Mill, site: str, *, paused: bool) -> None:
-    pause = SitePause(name=site.lower().removeprefix("www."))
+    pause = SitePause(name=bare_site(site))
     if paused and "/" in site:
         raise UsageError("a site is a profile's name or a host, such as some.paper, not a URL")
     if paused:

@@ -35,19 +35,25 @@ class Overview(BaseModel):
 
 
 async def overview(mill: Mill) -> Overview:
+    await mill.control.sync()
     # An enricher that has never run has no backlog worth showing.
     begun = any((await mill.log.committed(topics.ENRICHER, [topics.PERSISTED])).values())
-    begun = begun or topics.ENRICHER in await _blockages(mill)
+    begun = begun or topics.ENRICHER in _blockages(mill)
     stages = {
-        name: await stage_status(mill, name) for name in (topics.STAGES if begun else mill.stages)
+        name: await _stage_status(mill, name) for name in (topics.STAGES if begun else mill.stages)
     }
     urls = dict.fromkeys(get_args(Status), 0) | mill.urls.counts()
     return Overview(urls=urls, stages=stages, held=await held_hosts(mill))
 
 
 async def stage_status(mill: Mill, stage: str) -> StageStatus:
+    await mill.control.sync()
+    return await _stage_status(mill, stage)
+
+
+async def _stage_status(mill: Mill, stage: str) -> StageStatus:
     await mill.letters.sync([stage])
-    dead, blocked = mill.letters.count(stage), (await _blockages(mill)).get(stage)
+    dead, blocked = mill.letters.count(stage), _blockages(mill).get(stage)
     if stage == topics.JOBLOADER:
         await mill.urls.sync()
         longest = mill.urls.longest_pending()
@@ -55,7 +61,7 @@ async def stage_status(mill: Mill, stage: str) -> StageStatus:
         return StageStatus(lag=pending, dead=dead, oldest_waiting_seconds=age, blocked=blocked)
     waiting = await span(mill.log, stage, topics.INPUTS[stage])
     retrying = await span(mill.log, stage, topics.retry_topics(stage))
-    replays = await mill.control.replays(stage)
+    replays = mill.control.known_replays(stage)
     return StageStatus(
         lag=waiting.size,
         retrying=retrying.size,
@@ -96,9 +102,9 @@ async def settled(mill: Mill, stages: Sequence[str] = topics.CORE) -> bool:
     return before == await mill.log.end_offsets(names)
 
 
-async def _blockages(mill: Mill) -> dict[str, str | None]:
+def _blockages(mill: Mill) -> dict[str, str | None]:
     # A process that is killed while it waits never takes its report back.
-    facts = await mill.control.facts(Blockage)
+    facts = mill.control.known(Blockage)
     return {f.stage: f.reason for f in facts if (_age(f.at) or 0) < 3 * Blockage.REPEATS}
 
 

@@ -47,13 +47,8 @@ async def requested_url(mill: Mill, url: str) -> str:
         return url
     from newsmill.db.articles import find  # SQLAlchemy is slow to import
 
-    await mill.db.ready()
     article = await find(mill.db, url)
-    return (
-        next((alias for alias in article.aliases if mill.urls.state(alias)), url)
-        if article
-        else url
-    )
+    return next(filter(mill.urls.state, article.aliases if article else ()), url)
 
 
 async def trace(mill: Mill, url: str) -> list[Step]:

@@ -47,8 +47,9 @@ class Permits:
         """In order, each host with URLs to release, and the sources that they are of."""
         urls = self._mill.urls
         for host in urls.pending_hosts(priority, after):
-            names = [name for name in urls.pending_sources(priority, host) if self.left(name)]
-            if names and not self._paused(f"http://{host}/"):
+            if self._paused(f"http://{host}/"):
+                continue
+            if names := [name for name in urls.pending_sources(priority, host) if self.left(name)]:
                 yield host, names
 
     def open_hosts(self) -> Iterator[str]:

@@ -14,6 +14,7 @@ from typing import Self
 from obstore.exceptions import AlreadyExistsError, PreconditionError
 
 from newsmill.errors import Failure, Unavailable
+from newsmill.runtime.tasks import rest
 from newsmill.storage.base import Locked
 from newsmill.storage.bucket import Bucket
 
@@ -60,14 +61,11 @@ class Lease:
                 seen, since = tag, time.monotonic()
 
     async def _renew(self, done: asyncio.Event) -> None:
-        while not done.is_set():
-            try:
-                await asyncio.wait_for(done.wait(), SECONDS / 6)
-            except TimeoutError:
-                with suppress(Unavailable):
-                    if not await self._write(over=self._tag):
-                        self._good_until = 0.0
-                        return
+        while await rest(done, SECONDS / 6):
+            with suppress(Unavailable):
+                if not await self._write(over=self._tag):
+                    self._good_until = 0.0
+                    return
 
     async def _release(self, done: asyncio.Event, renewing: asyncio.Task[None]) -> None:
         done.set()

@@ -62,7 +62,7 @@ async def _captures(mill: Mill) -> AsyncIterator[Fetched]:
             try:
                 page = await mill.bus.decode(record, Fetched)
             except Permanent as error:
-                if not mill.erasures.of_url((record.key or b"").decode(errors="replace")):
+                if not mill.erasures.of_record(record):
                     logger.warning("leaving out %s: %s", record.address, error)
             else:
                 if not mill.erasures.of(page):

@@ -18,7 +18,7 @@ from newsmill.exports.columns import FIXED, field_column
 from newsmill.exports.following import Follower, open_written
 from newsmill.exports.lines import JsonLines, Rows
 from newsmill.log import Message
-from newsmill_cli.output import appending
+from newsmill_cli.files import appending
 from tests.persister.support import NOON, feed, resolved, url
 from tests.support import until
 
