@@ -37,7 +37,9 @@ class Resolver(Stage[Parsed]):
     def __init__(self, mill: Mill) -> None:
         self._settings = settings = mill.settings
         self._profiles = mill.profiles
-        client = partial(Client, settings, silence=settings.request_timeout, control=mill.control)
+        client = partial(
+            Client, settings, mill.profiles, silence=settings.request_timeout, control=mill.control
+        )
         self._pages = client(rate=settings.host_rate, pages=True)
         self._files = client(rate=settings.media_rate)
         wanted = settings.use_playwright and settings.media
