@@ -1,10 +1,12 @@
 """One process's connections to an installation: its log, storage, indexes and database."""
 
+import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from newsmill import topics
@@ -27,6 +29,8 @@ from newsmill.urls import bare_site
 
 if TYPE_CHECKING:
     from newsmill.db import Database
+
+logger = logging.getLogger(__name__)
 
 
 class Mill:
@@ -111,8 +115,15 @@ class Mill:
 
 
 @asynccontextmanager
-async def open_mill(settings: Settings, *, connect: bool = True) -> AsyncIterator[Mill]:
+async def open_mill(
+    settings: Settings, *, connect: bool = True, create: bool = True
+) -> AsyncIterator[Mill]:
+    """Without `create`, an embedded installation that is missing reads as an empty one."""
     async with AsyncExitStack() as cleanup:
+        if not (create or settings.broker or settings.data_dir.exists()):
+            logger.warning("there is no data folder %s; check data_dir", settings.data_dir)
+            nowhere = Path(cleanup.enter_context(TemporaryDirectory(prefix="newsmill-")))
+            settings = settings.model_copy(update={"data_dir": nowhere})
         log = _open_log(settings)
         cleanup.push_async_callback(log.close)
         mill = Mill(settings, log, cleanup)

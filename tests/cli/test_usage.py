@@ -26,6 +26,12 @@ def test_a_mistake_is_named_and_exits_with_2(cli, arguments, cause):
     assert done.stdout == ""
 
 
+@pytest.mark.parametrize("arguments", ["export", "status", "replay parser --dry-run"])
+def test_looking_at_a_mistyped_folder_warns_and_creates_nothing(cli, arguments):
+    assert "no data folder typo" in cli(*arguments.split(), "--data-dir", "typo").stderr
+    assert list(cli.folder.iterdir()) == []
+
+
 def test_an_empty_input_name_is_named(cli):
     assert "name is empty" in cli("load", "", status=2).stderr
 

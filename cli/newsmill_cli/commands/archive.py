@@ -62,7 +62,7 @@ async def export(
     from newsmill.runtime.tasks import unless
 
     _check(form, output, fields, follow)
-    async with open_mill(settings, connect=not follow) as mill:
+    async with open_mill(settings, connect=not follow, create=follow) as mill:
         if follow:
             await unless(_stop_on_signal(), _follow(mill, form, output, fields, selection))
         else:

@@ -46,7 +46,7 @@ async def erase(
         raise UsageError("--list takes no URL, --site or --lift")
     if lift and dry_run:
         raise UsageError("--lift has no dry run; see `newsmill erase --list`")
-    async with open_mill(settings) as mill:
+    async with open_mill(settings, create=not (dry_run or listing)) as mill:
         if listing:
             return await _list_blocks(mill, as_json)
         name = name_of(mill.profiles, url, site)

@@ -17,7 +17,7 @@ async def status(settings: Settings, as_json: bool) -> None:
     from newsmill.mill import open_mill
     from newsmill.ops.status import overview
 
-    async with open_mill(settings) as mill:
+    async with open_mill(settings, create=False) as mill:
         found = await overview(mill)
     if as_json:
         print_json(found)
@@ -45,7 +45,7 @@ async def trace(settings: Settings, url: str, raw: bool, as_json: bool) -> None:
     from newsmill.mill import open_mill
     from newsmill.ops import trace
 
-    async with open_mill(settings) as mill:
+    async with open_mill(settings, create=False) as mill:
         key = await trace.requested_url(mill, url)
         if raw:
             if (page := await trace.latest_page(mill, key)) is None:

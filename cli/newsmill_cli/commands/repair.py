@@ -27,7 +27,7 @@ async def list_letters(settings: Settings, as_json: bool, **selection: str | Non
     from newsmill.ops.letters import Selection, open_letters
 
     count = 0
-    async with open_mill(settings) as mill:
+    async with open_mill(settings, create=False) as mill:
         async for letter, *_ in open_letters(mill, Selection(**selection)):
             count += 1
             if as_json:
@@ -89,7 +89,7 @@ async def replay(
     from newsmill.ops.replays import count_records, plan_replay
     from newsmill_cli.wiring import preview_reparse
 
-    async with open_mill(settings) as mill:
+    async with open_mill(settings, create=not dry_run) as mill:
         plan = await plan_replay(mill, stage, site, since, until)
         count = await count_records(mill, plan)
         cost = {}

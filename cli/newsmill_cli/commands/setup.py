@@ -13,7 +13,7 @@ async def migrate(settings: Settings, dry_run: bool) -> None:
     """Create or upgrade topics and tables. Embedded runs do it by themselves."""
     from newsmill.mill import open_mill
 
-    async with open_mill(settings, connect=False) as mill:
+    async with open_mill(settings, connect=False, create=not dry_run) as mill:
         changes = await mill.migrate_log(dry_run=dry_run) + await mill.db.migrate(dry_run=dry_run)
     print("\n".join(changes) or "Topics and tables are up to date.")
 

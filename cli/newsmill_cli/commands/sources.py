@@ -66,7 +66,7 @@ async def apply(settings: Settings, file: Path, prune: bool, dry_run: bool, as_j
     from newsmill_jobloader.sourcefile import apply_file
 
     actions: list[str] = []
-    async with open_mill(settings) as mill:
+    async with open_mill(settings, create=not dry_run) as mill:
         async for change in apply_file(mill, file, prune=prune, dry_run=dry_run):
             actions.append(change.action)
             if as_json or change.action != "unchanged":
@@ -85,7 +85,7 @@ async def list_sources(settings: Settings, as_json: bool) -> None:
     from newsmill.ops.sources import source_statuses
     from newsmill.sources.model import SitePause
 
-    async with open_mill(settings) as mill:
+    async with open_mill(settings, create=False) as mill:
         found, sites = await source_statuses(mill), mill.sources.known(SitePause)
     if as_json:
         for status in found:
@@ -176,7 +176,7 @@ async def export(settings: Settings, name: str, output: Path) -> None:
     from newsmill.mill import open_mill
     from newsmill.ops.sources import ROW_COLUMNS, source_rows
 
-    async with open_mill(settings) as mill:
+    async with open_mill(settings, create=False) as mill:
         await mill.urls.sync()
         if not mill.urls.counts_of(name):
             await mill.sources.named(name)
