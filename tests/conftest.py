@@ -1,4 +1,3 @@
-import asyncio
 import os
 import uuid
 from contextlib import AsyncExitStack
@@ -9,6 +8,7 @@ import pytest
 from newsmill.mill import open_mill
 from newsmill.settings import Settings
 from newsmill_demo import Newspaper
+from tests.support import migrate
 from tools import servers
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -125,8 +125,7 @@ def either(request):
 async def where(either, tmp_path):
     """Settings for an installation that is set up: once embedded, once on the cluster."""
     if either:
-        async with open_mill(Settings(**either, data_dir=tmp_path), connect=False) as new:
-            await asyncio.gather(new.migrate_log(), new.db.migrate())
+        await migrate(**either, data_dir=tmp_path)
     return either
 
 

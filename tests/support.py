@@ -3,7 +3,10 @@
 import asyncio
 import inspect
 import time
-from contextlib import asynccontextmanager
+
+from newsmill.mill import open_mill
+from newsmill.settings import Settings
+from newsmill_cli import wiring
 
 
 async def until(condition, seconds=30):
@@ -31,18 +34,12 @@ async def events_on(mill, topic, kind):
     return [await mill.bus.decode(record, kind) for record in records if record.value is not None]
 
 
-@asynccontextmanager
-async def running(*services):
+async def migrate(**settings):
+    """Make an installation's topics and tables, as `newsmill migrate` does."""
+    async with open_mill(Settings(**settings), connect=False) as mill:
+        await asyncio.gather(mill.migrate_log(), mill.db.migrate())
+
+
+def running(*services):
     """Run services during the block, then stop them. An error in one ends the block at once."""
-    stop = asyncio.Event()
-    try:
-        async with asyncio.TaskGroup() as tasks:
-            for service in services:
-                tasks.create_task(service.run(stop))
-            yield
-            stop.set()
-    except ExceptionGroup as errors:
-        first = errors.exceptions[0]
-    else:
-        return
-    raise first
+    return wiring.running(services, asyncio.Event())

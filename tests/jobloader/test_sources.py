@@ -7,16 +7,14 @@ import pytest
 from newsmill import topics
 from newsmill.errors import UsageError
 from newsmill.events import Job
-from newsmill.mill import open_mill
 from newsmill.ops.sources import pause_site, pause_source, run_source, source_statuses
-from newsmill.settings import Settings
 from newsmill.sources.model import Progress
 from newsmill_jobloader.loading import load
 from newsmill_jobloader.managing import plan_source, put_source, remove_source
 from newsmill_jobloader.service import Jobloader
 from newsmill_jobloader.sourcefile import apply_file
 from newsmill_jobloader.valve import Valve
-from tests.support import events_on, running, until
+from tests.support import events_on, migrate, running, until
 
 
 def feed(*numbers):
@@ -159,8 +157,7 @@ async def test_a_profile_that_is_broken_after_the_start_stops_no_source(make_mil
 
 
 async def test_replicas_read_a_source_once_for_each_due_time(make_mill, cluster, paper, tmp_path):
-    async with open_mill(Settings(**cluster, data_dir=tmp_path), connect=False) as new:
-        await new.migrate_log()
+    await migrate(**cluster, data_dir=tmp_path)
     mills = [await make_mill(**cluster, data_dir=tmp_path / name) for name in "abc"]
     url, replicas = paper.serve("/rss", feed(1)), [Jobloader(mill) for mill in mills]
 

@@ -9,12 +9,10 @@ from warcio.archiveiterator import ArchiveIterator
 from newsmill import topics
 from newsmill.events import Fetched
 from newsmill.exports.lines import json_line
-from newsmill.mill import open_mill
 from newsmill.ops.export import selected
-from newsmill.settings import Settings
 from newsmill.warc.writing import write_warc
 from newsmill_jobloader.loading import load
-from tests.support import events_on
+from tests.support import events_on, migrate
 from tests.warc.support import block, finish, load_bytes, response, story, url_of
 from tools import servers
 
@@ -61,8 +59,7 @@ async def test_an_export_gives_an_empty_installation_the_same_articles(
     installations, make_mill, paper, tmp_path
 ):
     for each in installations:
-        async with open_mill(Settings(**each), connect=False) as empty:
-            await empty.migrate_log()
+        await migrate(**each)
     first, second = [await make_mill(**each, max_event_bytes=2000) for each in installations]
     packed = brotli.compress(story("Brotli"))
     urls = [

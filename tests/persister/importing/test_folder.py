@@ -8,17 +8,15 @@ from newsmill.control import Erasure
 from newsmill.erasures import new_erasure
 from newsmill.errors import UsageError
 from newsmill.events import ArticleChanged
-from newsmill.mill import open_mill
 from newsmill.ops import letters
 from newsmill.ops.trace import latest_page
-from newsmill.settings import Settings
 from newsmill.sources.model import Bookmark, Source, Switch
 from newsmill_cli.wiring import make_services
 from newsmill_persister.importing import DataFolder
 from newsmill_persister.rebuild import rebuild
 from tests.enricher.model_server import ModelServer
 from tests.persister.importing.support import bring, contents, ends, load, stored, work
-from tests.support import events_on, records_on, running, until
+from tests.support import events_on, migrate, records_on, running, until
 
 STAMPED = {"cause", "updated_at"}
 NOISE = random.Random(0).randbytes(900_000).hex()  # too much for one record
@@ -70,9 +68,7 @@ async def test_a_folder_moves_whole_and_its_work_goes_on(form, make_mill, paper,
     assert any((tmp_path / "old/storage/events").iterdir())
 
     if form:
-        async with open_mill(Settings(data_dir=tmp_path / "data", **form), connect=False) as bare:
-            await bare.migrate_log()
-            await bare.db.migrate()
+        await migrate(**form, data_dir=tmp_path / "data")
     mill = await make_mill(**form, **usual)
     report = await bring(mill, folder_of(old))
     assert contents(old.settings.data_dir) == files
