@@ -28,6 +28,7 @@ class Fetcher(Stage[Job]):
         self._settings = settings = mill.settings
         self._client = Client(
             settings,
+            mill.profiles,
             rate=settings.host_rate,
             silence=settings.request_timeout,
             control=mill.control,
