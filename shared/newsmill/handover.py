@@ -12,6 +12,7 @@ from newsmill.log import Message, Record
 M = TypeVar("M", bound=BaseModel)
 
 _ROOM = 16 * 2**20  # bytes of JSON
+_MOST = 6000  # events; a small one takes five times the room of its JSON
 
 
 class Handover:
@@ -26,7 +27,7 @@ class Handover:
         if (value := message.value) and message.topic in self._read_here:
             self._events[message.headers["ce_id"]] = event, len(value), crc32(value)
             self._size += len(value)
-            while self._size > _ROOM:
+            while self._size > _ROOM or len(self._events) > _MOST:
                 _, (unread, size, _) = self._events.popitem(last=False)
                 self._size -= size
                 self._read_here.discard(unread.topic)  # until it is read again

@@ -51,9 +51,9 @@ class Pool:
                 held.extend(await self._orders.get())
             try:
                 await self._use(self._spares.pop() if self._spares else Process(), held)
-            except Unavailable as outage:
+            except Exception as error:  # an outage or a bug; either way, nobody may be left waiting
                 while held:
-                    _answer(held, outage)
+                    _answer(held, error)
 
     async def _use(self, process: Process, held: deque[Order]) -> None:
         try:
