@@ -10,14 +10,12 @@ from newsmill.articles import Extracted
 from newsmill.clock import now
 from newsmill.db.articles import stream
 from newsmill.erasures import new_erasure
-from newsmill.errors import SettingsError
+from newsmill.errors import SettingsError, Unavailable
 from newsmill.events import Call, Job, Resolved, Version
-from newsmill.mill import open_mill
 from newsmill.ops import letters
 from newsmill.ops.replays import plan_replay
 from newsmill.ops.status import settled
 from newsmill.runtime.service import StageService
-from newsmill.settings import Settings
 from newsmill.sources.model import Source
 from newsmill_enricher import breaker
 from newsmill_enricher.selection import estimate
@@ -26,7 +24,7 @@ from newsmill_persister.erasing import erase
 from newsmill_persister.rebuild import rebuild
 from newsmill_persister.stage import Persister
 from tests.enricher.model_server import KEY, PATHS, ModelServer
-from tests.support import events_on, records_on, running, until
+from tests.support import events_on, migrate, records_on, running, until
 
 PLACE = {"type": "object", "properties": {"place": {"type": "string", "maxLength": 10}}}
 
@@ -240,8 +238,7 @@ async def test_page_text_is_cut_and_fenced_and_tags_keep_to_the_vocabulary(make_
 
 
 async def test_replicas_keep_one_pace(make_mill, model, cluster, tmp_path):
-    async with open_mill(Settings(**cluster, data_dir=tmp_path), connect=False) as new:
-        await asyncio.gather(new.migrate_log(), new.db.migrate())
+    await migrate(**cluster, data_dir=tmp_path)
     settings = cluster | model.settings | {"llm_rate": 240}
     mills = [await make_mill(**settings, data_dir=tmp_path / name) for name in "ab"]
     stages = [Enricher(mill) for mill in mills]
@@ -277,3 +274,22 @@ async def test_an_answer_that_outlasts_an_erasure_is_not_kept(mill, model, paper
     assert await working == []
     assert mill.calls.tokens_on(now().date()) == 1000
     assert not mill.calls._query("SELECT call FROM calls")
+
+
+async def test_a_paid_answer_outlasts_an_outage_which_the_stage_reports(mill, model, monkeypatch):
+    append, full = mill.log.append, True
+
+    async def refuse_calls(messages):
+        if full and any(message.topic == topics.CALLS for message in messages):
+            raise Unavailable("the disk is full")
+        return await append(messages)
+
+    monkeypatch.setattr(mill.log, "append", refuse_calls)
+    await resolve(mill, "ferry")
+    enricher = StageService(Enricher(mill), mill)
+    async with running(StageService(Persister(mill), mill), enricher):
+        assert await until(lambda: enricher.vitals.blocked, seconds=10) == "the disk is full"
+        full = False
+        await idle(mill)
+    assert [article.summary async for article in stream(mill.db)] == ["ferry (1)"]
+    assert len(model.asked) == len(await records_on(mill.log, topics.CALLS)) == 1

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -12,13 +11,13 @@ from newsmill.events import Call, Enriched, Event, Persisted
 from newsmill.http.pacing import Pacer
 from newsmill.mill import Mill
 from newsmill.runtime.stage import Stage
-from newsmill.runtime.vitals import Vitals
 from newsmill.share import Share
 from newsmill_enricher.answers import accepted
 from newsmill_enricher.breaker import Breaker
 from newsmill_enricher.budget import Budget
 from newsmill_enricher.prompts import MAX_TAGS, Question
 from newsmill_enricher.providers import open_provider
+from newsmill_enricher.recorder import Recorder
 from newsmill_enricher.selection import need_model, questions_for
 
 
@@ -35,7 +34,7 @@ class Enricher(Stage[Persisted]):
         interval = 60 / mill.settings.llm_rate if mill.settings.llm_rate else 0
         # The pacer gives one host half of its slots.
         self._pacer = Pacer(2 * self.concurrency, 0, lambda _: interval)
-        self._breaker, self._patiently = Breaker(), Vitals(self.name).patiently
+        self._breaker, self._recorder = Breaker(), Recorder(mill)
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def start(self) -> None:
@@ -66,11 +65,15 @@ class Enricher(Stage[Persisted]):
         )
         return [enriched]
 
+    async def discard(self, event: Persisted) -> None:
+        await self._recorder.flush()
+
     def give_up(self, event: Persisted, failure: Failure) -> Sequence[Event]:
         return []
 
     async def _answer(self, event: Persisted, question: Question) -> dict[str, Any]:
         async with self._asking.setdefault(question.fingerprint, asyncio.Lock()):
+            await self._recorder.flush()
             await self._mill.calls.sync()
             if earlier := self._mill.calls.last(question.fingerprint):
                 try:
@@ -86,6 +89,8 @@ class Enricher(Stage[Persisted]):
         self._breaker.check()
         most = question.estimated_tokens + self._settings.llm_max_tokens
         async with self._budget.reserving(most):
+            await self._recorder.flush()  # no new call while one is held
+            self._budget.check()  # which it may have spent
             async with self._pacer.turn(question.model, live=event.job.priority == "live"):
                 self._breaker.check(calling=True)
                 try:
@@ -106,10 +111,5 @@ class Enricher(Stage[Persisted]):
             )
             self.counts["llm_tokens", "input"] += call.input_tokens
             self.counts["llm_tokens", "output"] += call.output_tokens
-            # It is paid for, so it is recorded at once, and held for as long as the log is down.
-            await self._patiently(partial(self._mill.bus.publish, self.name, [call]))
-            await self._mill.calls.sync()
-            await self._mill.erasures.sync()
-            if self._mill.erasures.of(event):  # while the model was answering
-                self._mill.calls.forget(event.key.__eq__)
+            await self._recorder.record(event, call)
             return call
