@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Depends, Form, Query, Request, Response, UploadFile
-from pydantic import BaseModel
 
 from newsmill.articles import Article
 from newsmill.events import DeadLetter, Status
@@ -13,12 +12,13 @@ from newsmill_console.feed import atom
 from newsmill_console.views import (
     ArticleCard,
     Cause,
+    Count,
     LetterFilter,
     NewSource,
-    Order,
     Overview,
     Page,
     ReplayOrder,
+    Run,
     SourceOptions,
     Trail,
     UrlRow,
@@ -36,15 +36,6 @@ async def _desk(request: Request) -> Desk:
 
 TheDesk = Annotated[Desk, Depends(_desk)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]
-
-
-class Run(Order):
-    limit: int | None = None
-    full: bool = False
-
-
-class Count(BaseModel):
-    count: int
 
 
 @router.get("/api/status")

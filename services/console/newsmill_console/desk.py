@@ -28,7 +28,7 @@ from newsmill.sources.model import Source
 from newsmill.sources.permits import Permits
 from newsmill.sources.registry import Account
 from newsmill.storage import disk_errors
-from newsmill_console.errors import NotFound
+from newsmill_console.errors import NotFound, invalid
 from newsmill_console.history import History
 from newsmill_console.sites import site_views
 from newsmill_console.views import (
@@ -211,8 +211,7 @@ class Desk:
         try:
             source = Source.model_validate(dict((await self._account(name)).source) | changes)
         except ValidationError as error:
-            first = error.errors()[0]
-            raise UsageError(f"{first['loc'][0]}: {first['msg']}") from None
+            raise invalid(error) from None
         await self.mill.sources.publish("source", source)
 
 

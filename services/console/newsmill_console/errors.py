@@ -1,5 +1,7 @@
 """The console's own refusals, and the HTTP status of every error."""
 
+from pydantic import ValidationError
+
 from newsmill.errors import NewsmillError, RebuildNeeded, Unavailable, UsageError
 
 
@@ -7,10 +9,11 @@ class NotFound(UsageError):
     """There is no such source, URL, article or file."""
 
 
-class TooLarge(UsageError):
-    """A request is past a stated limit."""
+def invalid(error: ValidationError) -> UsageError:
+    first = error.errors()[0]
+    return UsageError(f"{first['loc'][0]}: {first['msg']}")
 
 
 def status_of(error: NewsmillError) -> int:
-    kinds = {NotFound: 404, TooLarge: 413, Unavailable: 503, RebuildNeeded: 503}
+    kinds = {NotFound: 404, Unavailable: 503, RebuildNeeded: 503}
     return next((status for kind, status in kinds.items() if isinstance(error, kind)), 400)

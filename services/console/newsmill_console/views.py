@@ -89,6 +89,10 @@ class Cause(BaseModel):
     latest: DeadLetter
 
 
+class Count(BaseModel):
+    count: int
+
+
 class Order(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -113,6 +117,11 @@ class NewSource(SourceOptions):
     since: Moment | None = None
     until: Moment | None = None
     paused: bool = False
+
+
+class Run(Order):
+    limit: int | None = None
+    full: bool = False
 
 
 class LetterFilter(Order):

@@ -1,0 +1,1 @@
+"""The fetcher: requests each job's page, and puts it on the log as it was served."""

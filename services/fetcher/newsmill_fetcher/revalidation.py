@@ -16,6 +16,10 @@ def capture_of(url: str, headers: httpx.Headers, fingerprint: str) -> Capture:
     )
 
 
+def is_same(stored: Capture, capture: Capture) -> bool:
+    return (stored.url, stored.fingerprint) == (capture.url, capture.fingerprint)
+
+
 def conditions(stored: Capture | None) -> dict[str, str]:
     if not stored:
         return {}

@@ -3,6 +3,8 @@
 import re
 from urllib.parse import parse_qsl, urlsplit
 
+from newsmill.errors import Permanent
+
 _HOME = re.compile(
     r"(?P<edition>/[a-z]{2}(?:-[a-z]{2})?)?/(?:(?:index|default|home|trang-chu)(?:\.\w{3,5}|/)?)?",
     re.IGNORECASE,
@@ -12,6 +14,11 @@ _REMARK = re.compile(
     r"ref|referr?er|from|source|src|lang|redirect\w*|err(?:or)?|404|not_?found|aspxerrorpath",
     re.IGNORECASE,
 )
+
+
+def check_redirect(requested: str, final: str) -> None:
+    if sent_home(requested, final):
+        raise Permanent("gone", f"the page redirects to the home page, {final}")
 
 
 def sent_home(requested: str, final: str) -> bool:

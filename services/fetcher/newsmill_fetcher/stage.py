@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from newsmill.clock import now
-from newsmill.errors import Permanent, Skip, Transient
+from newsmill.errors import Skip, Transient
 from newsmill.events import Capture, Event, Fetched, Job, Version
 from newsmill.html_only import check_content, check_label
 from newsmill.http import Client
@@ -14,8 +14,8 @@ from newsmill.packing import PLAIN, pack
 from newsmill.runtime.stage import Stage
 from newsmill.share import Share
 from newsmill_fetcher.rendering import Renderer
-from newsmill_fetcher.revalidation import capture_of, conditions
-from newsmill_fetcher.soft_404 import sent_home
+from newsmill_fetcher.revalidation import capture_of, conditions, is_same
+from newsmill_fetcher.soft_404 import check_redirect
 
 _HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 _NOT_KEPT = ("set-cookie", "set-cookie2")  # a session is a secret, and the log is for ever
@@ -59,8 +59,7 @@ class Fetcher(Stage[Job]):
         headers = _HEADERS | conditions(stored)
         deadline, live = self._settings.page_deadline, job.priority == "live"
         async with self._client.get(job.url, headers, deadline, live=live) as reply:
-            if sent_home(job.url, reply.url):
-                raise Permanent("gone", f"the page redirects to the home page, {reply.url}")
+            check_redirect(job.url, reply.url)
             served = None if reply.status == NOT_MODIFIED else await self._read(reply)
         version = Version(fetched_at=now())
         if not served:
@@ -70,7 +69,7 @@ class Fetcher(Stage[Job]):
             return await self.handle(job.model_copy(update={"capture": None}))
         capture = capture_of(reply.url, reply.headers, served.fingerprint)
         job = job.model_copy(update={"capture": capture})
-        if stored and (stored.url, stored.fingerprint) == (capture.url, capture.fingerprint):
+        if stored and is_same(stored, capture):
             return [self._unchanged(job, stored, version)]
         plain = reply.packing == PLAIN
         fetched = Fetched(
@@ -87,10 +86,10 @@ class Fetcher(Stage[Job]):
 
     async def _render(self, job: Job, stored: Capture | None) -> Sequence[Event]:
         page, version = await self._renderer.render(job), Version(fetched_at=now())
-        if sent_home(job.url, page.url):
-            raise Permanent("gone", f"the page redirects to the home page, {page.url}")
-        job = job.model_copy(update={"capture": page.capture})
-        if stored and (stored.url, stored.fingerprint) == (page.url, page.capture.fingerprint):
+        check_redirect(job.url, page.url)
+        capture = page.capture
+        job = job.model_copy(update={"capture": capture})
+        if stored and is_same(stored, capture):
             return [self._unchanged(job, stored, version)]
         return [job.state("queued", self.name), page.as_event(job, version)]
 

@@ -11,16 +11,11 @@ def weigh(article: Extracted, links: int, limits: Thresholds) -> tuple[Payload, 
     """The page's counts and status, and the reason to skip it if there is one."""
     chars, images, videos = len(article.content), len(article.images), len(article.videos)
     redeemed = images >= max(1, limits.min_assets) or videos or has_recipe(article.extra)
-    thin = chars < max(1, min(limits.warn_text_chars, limits.min_text_chars)) and not (
-        redeemed or (chars and not limits.min_assets)
-    )
-    instead = stand_in(article)
+    too_short = chars < max(1, min(limits.warn_text_chars, limits.min_text_chars))
+    thin = too_short and not (redeemed or (chars and not limits.min_assets))
+    instead, is_long = stand_in(article), chars >= limits.min_text_chars
     payload = Payload(
-        status="too_thin"
-        if thin or instead
-        else "ok"
-        if chars >= limits.min_text_chars
-        else "weak",
+        status="too_thin" if thin or instead else "ok" if is_long else "weak",
         text_chars=chars,
         links=links,
         images=images,

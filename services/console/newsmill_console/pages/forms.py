@@ -9,7 +9,7 @@ from fastapi import Request
 from pydantic import ValidationError
 
 from newsmill.errors import NewsmillError
-from newsmill_console.errors import status_of
+from newsmill_console.errors import invalid, status_of
 
 
 @dataclass
@@ -37,7 +37,6 @@ class Form:
         try:
             yield
         except ValidationError as error:
-            first = error.errors()[0]
-            self.error, self.status = f"{first['loc'][0]}: {first['msg']}", 400
+            self.error, self.status = str(invalid(error)), 400
         except NewsmillError as error:
             self.error, self.status = str(error), status_of(error)

@@ -3,7 +3,6 @@
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 from newsmill.errors import UsageError
@@ -12,14 +11,9 @@ from newsmill_console.desk import MAX_UPLOAD_BYTES, Desk
 from newsmill_console.pages.formats import query
 from newsmill_console.pages.forms import Form
 from newsmill_console.pages.rendering import desk_of, page, see
-from newsmill_console.views import NewSource, SourceOptions
+from newsmill_console.views import NewSource, Run, SourceOptions
 
 router = APIRouter()
-
-
-class _Run(BaseModel):
-    limit: int | None = None
-    full: bool = False
 
 
 @router.get("/sources")
@@ -72,7 +66,7 @@ async def steer(request: Request, name: str, action: str) -> Response:
 async def _carry_out(desk: Desk, name: str, action: str, form: Form) -> None:
     match action:
         case "run":
-            run = _Run.model_validate(form.filled("limit", "full"))
+            run = Run.model_validate(form.filled("limit", "full"))
             if run.limit is None and (await desk.source(name)).paused:
                 raise UsageError(f"{name} is paused: resume it, or give a batch limit")
             await desk.run_source(name, limit=run.limit, full=run.full)

@@ -2,18 +2,17 @@
 
 import hashlib
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from newsmill_jobloader.discovery.periods import Period, latest_meant
+from newsmill_jobloader.discovery.periods import ANY_ZONE, Period, latest_meant
 from newsmill_jobloader.findings import Checkpoint, Cursor
 
 MAX_CURSOR_BYTES = 400_000  # well within a broker's message
 
 _MAX_VALIDATOR = 200
 _MARK_BYTES = 40  # a mark's key, time and punctuation
-_ANY_ZONE = timedelta(hours=14)
 
 Mark = tuple[int | None, str, str]  # lastmod as its parent gave it, ETag, Last-Modified
 
@@ -94,7 +93,7 @@ def _stamp(lastmod: datetime | None) -> int | None:
     if lastmod is None:
         return None
     latest = latest_meant(lastmod)
-    settled = latest == lastmod or latest + _ANY_ZONE < datetime.now(UTC)
+    settled = latest == lastmod or latest + ANY_ZONE < datetime.now(UTC)
     return int(lastmod.timestamp()) if settled else None
 
 

@@ -8,8 +8,9 @@ from newsmill_jobloader.discovery.addresses import is_news_sitemap
 from newsmill_jobloader.discovery.items import date_of
 from newsmill_jobloader.jobfiles import Entry
 
+ANY_ZONE = timedelta(hours=14)  # the furthest that a clock is from UTC
+
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
-_ANY_ZONE = timedelta(hours=14)
 _WEEK = timedelta(days=7)
 _NUMBER = re.compile(r"\d{1,9}")
 # A bare 2019 or 201905 may be a page's number, so only a year with a month after it counts.
@@ -71,6 +72,6 @@ def _named_span(url: str) -> tuple[datetime, datetime] | None:
         first, months = (int(month), 1) if len(month) == 2 or parameter or day else (1, 12)
         start = datetime(int(year), first, 1, tzinfo=UTC)
         end = (start + timedelta(days=31 * months)).replace(day=1)
-        margin = _WEEK if day else _ANY_ZONE
+        margin = _WEEK if day else ANY_ZONE
         moments += [start - margin, end + margin]
     return (min(moments), max(moments)) if moments else None

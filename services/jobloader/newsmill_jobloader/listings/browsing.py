@@ -13,14 +13,13 @@ from newsmill.browser.relay import MAX_REQUESTS
 from newsmill.errors import Permanent, SettingsError, Transient
 from newsmill.profiles import Listing
 from newsmill.settings import Settings
-from newsmill_jobloader.listings.links import Page, addresses
+from newsmill_jobloader.listings.links import Page, addresses, is_past_the_end
 from newsmill_jobloader.listings.traffic import Traffic
 
 _LOOK_EVERY = 0.02  # seconds
 _QUIET = 0.1  # seconds without a request, after which a page's scripts have run
 _TRIES = 3  # a press may come before its script, or bring only cards that were pushed down
 _CHAINED = 3  # slow requests in a row that one wait allows for
-_PAST_THE_END = ("http_404", "http_410")
 
 
 async def browse(
@@ -76,7 +75,7 @@ class _Cards:
             # Until more has come once, nothing tells which host it comes from.
             self._traffic.check(any_host=first and asked)
             if isinstance(failure := self._tab.relay.document, Exception):  # the button is a link
-                if isinstance(failure, Permanent) and failure.error_type in _PAST_THE_END:
+                if is_past_the_end(failure):
                     break
                 raise failure
             if not asked:

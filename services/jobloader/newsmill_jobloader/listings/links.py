@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from newsmill.errors import InvalidUrl
+from newsmill.errors import InvalidUrl, Permanent
 from newsmill.profiles import Listing
 from newsmill.urls import normalise_url
 
@@ -22,6 +22,11 @@ class Page(NamedTuple):
 
     number: int
     links: list[str]
+
+
+def is_past_the_end(failure: Exception) -> bool:
+    """Whether a request failed only because the list has no such page."""
+    return isinstance(failure, Permanent) and failure.error_type in ("http_404", "http_410")
 
 
 def links_in(text: str, url: str, listing: Listing) -> list[str]:

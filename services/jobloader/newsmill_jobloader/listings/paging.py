@@ -10,9 +10,8 @@ from newsmill.http import Client
 from newsmill.profiles import Listing
 from newsmill.settings import Settings
 from newsmill.urls import normalise_url
-from newsmill_jobloader.listings.links import Page, links_in
+from newsmill_jobloader.listings.links import Page, is_past_the_end, links_in
 
-_PAST_THE_END = ("http_404", "http_410")
 _REPEATS = 2  # one may only mean that new stories have pushed the list down by a page
 
 
@@ -38,7 +37,7 @@ async def walk(
         try:
             links = await fetch(normalise_url(url))
         except Permanent as failure:
-            if failure.error_type in _PAST_THE_END:
+            if is_past_the_end(failure):
                 return
             raise
         repeats = repeats + 1 if seen.issuperset(links) else 0

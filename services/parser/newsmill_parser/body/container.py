@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborNode
 
 from newsmill_parser.body.boilerplate import PLAIN, RIVAL, credit, is_dialog
 from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.tree import ancestry
 
 MIN_BODY = 200
 _CONVINCING = 400
@@ -56,13 +57,6 @@ class _Box:
         while box and limit:
             yield box
             box, limit = box.parent, limit - 1
-
-
-def ancestry(node: LexborNode | None) -> Iterator[LexborNode]:
-    """An element and those around it, from the inside out."""
-    while node and node.is_element_node:
-        yield node
-        node = node.parent
 
 
 def find_container(page: Page, headline: LexborNode | None) -> Container | None:

@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from itertools import islice
 
-from newsmill_parser.body.container import MIN_BODY, Container, ancestry
+from newsmill_parser.body.container import MIN_BODY, Container
 from newsmill_parser.body.insets import length_of
 from newsmill_parser.body.walk import Paragraph
 from newsmill_parser.markup.page import Page
 from newsmill_parser.markup.text import clean, plain
+from newsmill_parser.markup.tree import ancestry
 
 _PROBE = 40  # characters that identify a paragraph
 _MAX_PROBES = 500

@@ -3,13 +3,14 @@
 from selectolax.lexbor import LexborNode
 
 from newsmill_parser.body.boilerplate import PLAIN, Attributes, credit
-from newsmill_parser.body.container import MIN_BODY, Container, ancestry, find_container
+from newsmill_parser.body.container import MIN_BODY, Container, find_container
 from newsmill_parser.body.declared import DeclaredBody
 from newsmill_parser.body.insets import is_sentence, length_of, remove_insets, trim_end
 from newsmill_parser.body.lead import find_headline, is_description, read_lead
 from newsmill_parser.body.own_media import own_media
 from newsmill_parser.body.walk import Body, MediaRules, Paragraph, Skip, walk
 from newsmill_parser.markup.page import Page
+from newsmill_parser.markup.tree import ancestry
 
 _LONGEST_BYLINE = 60
 _HEAD = 10  # how many of a body's first paragraphs may be its headline and by-lines

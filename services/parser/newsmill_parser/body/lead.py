@@ -4,11 +4,11 @@ from itertools import islice, takewhile
 
 from selectolax.lexbor import LexborNode
 
-from newsmill_parser.body.container import ancestry
 from newsmill_parser.body.insets import is_sentence, remove_insets
 from newsmill_parser.body.walk import Body, MediaRules, Paragraph, Skip, walk_all
 from newsmill_parser.markup.page import Page
 from newsmill_parser.markup.text import text_of
+from newsmill_parser.markup.tree import ancestry
 
 _MAX_HEADINGS = 20
 _MAX_SIBLINGS = 20

@@ -21,11 +21,8 @@ _META_NAMES = (
     "dcterms.date", "dc.date", "date", "datecreated", "uploaddate",
 )  # fmt: skip
 _MODIFIED_NAMES = ("article:modified_time", "og:updated_time", "datemodified")
-_MARKED = (
-    "[itemprop~=datePublished], time[pubdate], time.published, abbr.published",
-    "time",
-    "[class*=publish i], [class*=date i]",
-)
+_MARKED = "[itemprop~=datePublished], time[pubdate], time.published, abbr.published"
+_NAMED = "[class*=publish i], [class*=date i]"
 _UPDATE = re.compile(r"updat|modifi|aktualis|mis à jour|actualiz|aggiorn|cập nhật", re.IGNORECASE)
 _TIMESTAMP = re.compile(r"(1\d{9})(?:\d{3})?")
 _UNSET_DAYS = ("1969-12-31", "1970-01-01")  # a timestamp of zero, in any zone
@@ -77,9 +74,8 @@ def _declared(page: Page) -> Iterator[str]:
 
 
 def _shown(page: Page, near: Surroundings) -> Iterator[str]:
-    exact, times, named = _MARKED
-    yield from _marked(page, near, exact)
-    yield from _marked(page, near, times)
+    yield from _marked(page, near, _MARKED)
+    yield from _marked(page, near, "time")
     lines = (line.replace(" | ", " ") for line in near.lines)
     # A sentence about some day is no dateline.
     yield from sorted((line for line in lines if len(line) < 100), key=_is_update)
@@ -87,7 +83,7 @@ def _shown(page: Page, near: Surroundings) -> Iterator[str]:
     if page.meta("og:type").lower() == "article":
         if dated := _URL_DATE.search(page.url):
             yield "-".join(dated.groups())
-        yield from _marked(page, near, named)
+        yield from _marked(page, near, _NAMED)
     yield page.json_ld.text(page.json_ld.subject().get("dateModified"))
     yield page.meta(*_MODIFIED_NAMES)
 

@@ -8,6 +8,7 @@ from itertools import islice
 from selectolax.lexbor import LexborNode
 
 from newsmill_parser.markup.text import clean
+from newsmill_parser.markup.tree import ancestry, article_of
 
 _MAX_NODES = 400
 _MAX_LINE = 200
@@ -46,12 +47,7 @@ class Surroundings:
 
     @cached_property
     def _holders(self) -> set[int]:
-        holders = set()
-        node = self.heading
-        while node:
-            holders.add(node.mem_id)
-            node = node.parent
-        return holders
+        return {node.mem_id for node in ancestry(self.heading)}
 
     def belongs(self, node: LexborNode) -> bool:
         """Whether an element is the article's, and not a comment's, a teaser's or a picture's."""
@@ -69,12 +65,6 @@ class Surroundings:
     def article(self) -> LexborNode | None:
         """The `<article>` that holds the headline, if there is one."""
         return article_of(self.heading)
-
-
-def article_of(node: LexborNode | None) -> LexborNode | None:
-    while node and node.tag != "article":
-        node = node.parent
-    return node
 
 
 def _is_apart(node: LexborNode) -> bool:

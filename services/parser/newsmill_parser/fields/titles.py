@@ -6,9 +6,9 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 
 from newsmill_parser.fields.site_names import SiteNames
-from newsmill_parser.fields.surroundings import article_of
 from newsmill_parser.markup.page import Page
 from newsmill_parser.markup.text import text_of, words_of
+from newsmill_parser.markup.tree import article_of
 
 _MAX_HEADINGS = {"h1": 50, "h2": 12}
 _MAX_LENGTH = 500

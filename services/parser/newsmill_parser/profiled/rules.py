@@ -14,6 +14,7 @@ from newsmill_parser.body.walk import Body, MediaRules, walk
 from newsmill_parser.fields.languages import language_code
 from newsmill_parser.markup.page import Page
 from newsmill_parser.markup.text import clean, distinct, text_of
+from newsmill_parser.markup.tree import ancestry
 from newsmill_parser.profiled.numerals import first_number
 
 _VALUE_ATTRIBUTES = {
@@ -60,18 +61,13 @@ def read_body(page: Page, profile: Profile, rules: MediaRules) -> tuple[list[Ass
 def _joined(parts: list[LexborNode], rules: MediaRules) -> Body:
     whole, taken = Body(), set[int]()
     for part in parts:
-        if taken.isdisjoint(_lineage(part)):  # else it was read with an earlier part
+        # One that lies in an earlier part was read with it.
+        if taken.isdisjoint(node.mem_id for node in ancestry(part)):
             taken.add(part.mem_id)
             body = walk(part, rules)
             whole.paragraphs += body.paragraphs
             whole.assets += body.assets
     return whole
-
-
-def _lineage(node: LexborNode | None) -> Iterator[int]:
-    while node is not None:
-        yield node.mem_id
-        node = node.parent
 
 
 def _first_hit(page: Page, profile: Profile, kind: str, rules: tuple[Rule, ...]) -> Hit | None:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-from newsmill.errors import UsageError
+from newsmill.errors import InputError, UsageError
 from newsmill.settings import Settings
 from newsmill_persister.importing.target import Target
 
@@ -20,6 +20,11 @@ class Archive(ABC):
     @abstractmethod
     def opened(self, settings: Settings, scratch: Path) -> AbstractAsyncContextManager[Copier]:
         """Hold one consistent view of the archive, or raise `UsageError` with the cause."""
+
+
+def check_storage(storage: Path | None) -> None:
+    if storage and not storage.is_dir():
+        raise InputError(f"--from-storage: {storage} is not a folder")
 
 
 def refuse_writes_in(folder: Path, settings: Settings, advice: str) -> None:

@@ -14,7 +14,7 @@ from newsmill.mill import Mill
 from newsmill.settings import Settings
 from newsmill.storage import places
 from newsmill_persister.importing import facts
-from newsmill_persister.importing.archive import Archive, Copier, refuse_writes_in
+from newsmill_persister.importing.archive import Archive, Copier, check_storage, refuse_writes_in
 from newsmill_persister.importing.files import OldFolder
 from newsmill_persister.importing.media import Arrival
 from newsmill_persister.importing.records import Records, key_of, pages_of
@@ -26,8 +26,7 @@ class DataFolder(Archive):
     def __init__(self, folder: Path, storage: Path | None = None) -> None:
         if not (folder / LOG).is_file():
             raise InputError(f"{folder} is not an embedded data folder: it has no {LOG}")
-        if storage and not storage.is_dir():
-            raise InputError(f"--from-storage: {storage} is not a folder")
+        check_storage(storage)
         self._folder, self._storage = folder, storage or folder / "storage"
 
     def check_apart(self, settings: Settings) -> None:

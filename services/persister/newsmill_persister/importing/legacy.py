@@ -12,12 +12,12 @@ from pydantic import ValidationError
 from newsmill import topics
 from newsmill.articles import Article
 from newsmill.db.address import Address
-from newsmill.errors import InputError, Permanent, SettingsError, UsageError
+from newsmill.errors import Permanent, SettingsError, UsageError
 from newsmill.events import Fetched, Job, Persisted, UrlState, Version
 from newsmill.packing import pack
 from newsmill.settings import Settings
 from newsmill.storage import places
-from newsmill_persister.importing.archive import Archive, Copier, refuse_writes_in
+from newsmill_persister.importing.archive import Archive, Copier, check_storage, refuse_writes_in
 from newsmill_persister.importing.files import Files, InPlace, OldFolder
 from newsmill_persister.importing.legacy_reading import Rows, reading
 from newsmill_persister.importing.legacy_rows import arrival_of
@@ -35,8 +35,7 @@ class LegacyDatabase(Archive):
             self._address = Address.parse(url)
         except SettingsError as error:
             raise UsageError(f"--from: {str(error).partition(': ')[2]}") from None
-        if storage and not storage.is_dir():
-            raise InputError(f"--from-storage: {storage} is not a folder")
+        check_storage(storage)
         self._storage, self._zone = storage, _zone("--timezone", zone)
         self._server_zone = server_zone
         _zone("--server-timezone", server_zone)
