@@ -104,7 +104,8 @@ async def _export(
     if form != "warc" or not count:
         await warn_if_empty(mill)
     logger.info("exported", extra={"count": count, "next_changed_since": mark})
-    if sys.stderr.isatty():  # where that line is not shown
+    # A terminal does not show that line.
+    if sys.stderr.isatty() and (output != STDOUT or selection["changed_since"]):
         print(f"Exported {count:,}. For later changes: --changed-since {mark}", file=sys.stderr)
 
 
