@@ -4,14 +4,12 @@ CORPUS holds the folders `feeds`, `sitemaps` and `robots`, each with a `truth.js
 that its rows name. Exits 1 on any difference, or if a folder has no row.
 """
 
-import argparse
 import asyncio
-import json
 import sys
 from pathlib import Path
-from typing import Any
 from urllib.parse import urljoin
 
+from benchmarks.labelled import Row, corpus_folder, labels
 from newsmill.errors import InputError
 from newsmill.http import Client
 from newsmill.profiles import Profiles
@@ -24,7 +22,7 @@ from newsmill_jobloader.jobfiles import BadLine, Entry
 BASE = "https://served.test/file"
 
 
-async def differences(discovery: Discovery, path: Path, row: dict[str, Any]) -> list[str]:
+async def differences(discovery: Discovery, path: Path, row: Row) -> list[str]:
     try:
         findings = [each async for each in discovery.read(str(path), depth=0, base=BASE)]
     except InputError as error:
@@ -52,8 +50,7 @@ async def check(corpus: Path) -> bool:
     client = Client(settings, profiles, rate=0, silence=1)
     discovery = Discovery(settings, profiles, client)
     for folder in (corpus / name for name in ("feeds", "sitemaps", "robots")):
-        lines = (folder / "truth.jsonl").read_bytes().splitlines()
-        rows, matching = [json.loads(line) for line in lines if line], 0
+        rows, matching = labels(folder), 0
         for row in rows:
             if wrong := await differences(discovery, folder / row["file"], row):
                 print(f"DIFFERS {row['file']}", *wrong, sep="\n  ")
@@ -64,15 +61,5 @@ async def check(corpus: Path) -> bool:
     return passed
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m benchmarks.check_discovery", description=__doc__)
-    parser.add_argument("corpus", type=Path, metavar="CORPUS")
-    try:
-        return 0 if asyncio.run(check(parser.parse_args().corpus)) else 1
-    except OSError as error:
-        print(f"cannot read the corpus: {error}", file=sys.stderr)
-        return 1
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(0 if asyncio.run(check(corpus_folder("check_discovery", __doc__))) else 1)

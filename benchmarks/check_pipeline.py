@@ -2,11 +2,10 @@
 
 import argparse
 import sys
-import tempfile
-from pathlib import Path
 
 from benchmarks.contenders import run_newsmill
-from benchmarks.corpus import find_pages
+from benchmarks.corpus import saved_pages
+from benchmarks.measure import scratch_folder
 from benchmarks.origin import serve_pages
 
 
@@ -14,11 +13,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.check_pipeline", description=__doc__
     )
-    parser.add_argument("corpus", type=Path, help="a folder of *.html or *.html.gz pages")
-    if not (files := find_pages(parser.parse_args().corpus)):
-        parser.error("the folder holds no page")
-    with serve_pages(files, len(files)) as urls, tempfile.TemporaryDirectory() as folder:
-        result = run_newsmill(urls, Path(folder))
+    parser.add_argument("corpus", type=saved_pages, help="a folder of *.html or *.html.gz pages")
+    files = parser.parse_args().corpus
+    with serve_pages(files, len(files)) as urls, scratch_folder() as folder:
+        result = run_newsmill(urls, folder)
     print(f"{result.pages} pages: {result.rows} stored, {result.skipped} skipped")
     sys.exit(result.problem)
 

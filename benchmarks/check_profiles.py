@@ -1,19 +1,16 @@
 """Check the built-in site profiles against labelled pages.
 
-    python -m benchmarks.check_profiles CORPUS
-
 CORPUS holds `vietnamese/truth.jsonl` and the gzipped pages that its rows name. Exits 1 on any
 difference, on a page that no profile reads or that its profile misses, or if there is no row.
 """
 
 import sys
-from typing import Any
 
-from benchmarks.labelled import extracted_rows
+from benchmarks.labelled import Row, Verdict, check_pages, corpus_folder
 from newsmill.articles import Extracted
 
 
-def differences(row: dict[str, Any], article: Extracted) -> list[str]:
+def differences(row: Row, article: Extracted) -> list[str]:
     found = {
         "url": article.url,
         "title": article.title,
@@ -36,20 +33,10 @@ def differences(row: dict[str, Any], article: Extracted) -> list[str]:
     ]
 
 
-def main() -> int:
-    rows = extracted_rows("vietnamese", __doc__)
-    matching = 0
-    for row, article in rows:
-        wrong = differences(row, article)
-        matching += not wrong
-        print(
-            f"{'DIFFERS' if wrong else 'ok':8}{row['id']} ({article.extracted_by})",
-            *wrong,
-            sep="\n",
-        )
-    print(f"{matching} of {len(rows)} pages match in every field")
-    return 0 if rows and matching == len(rows) else 1
+def judge(row: Row, article: Extracted) -> Verdict:
+    return f"{row['id']} ({article.extracted_by})", differences(row, article)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    folder = corpus_folder("check_profiles", __doc__) / "vietnamese"
+    sys.exit(check_pages(folder, judge, "pages match in every field"))

@@ -1,7 +1,5 @@
 """Check recipe extraction against labelled pages.
 
-    python -m benchmarks.check_recipes CORPUS
-
 CORPUS holds `recipes/truth.jsonl` and the gzipped pages that its rows name. The labels come from
 per-site scrapers, so spacing, headings among the steps and the alternative text of icons are not
 compared. Exits 1 on any other difference, or if no row was checked.
@@ -11,7 +9,8 @@ import re
 import sys
 from typing import Any
 
-from benchmarks.labelled import extracted_rows
+from benchmarks.labelled import Row, Verdict, check_pages, corpus_folder
+from newsmill.articles import Extracted
 from newsmill_parser.recipes.quantities import NUTRIENTS
 
 Record = dict[str, Any]
@@ -57,7 +56,7 @@ def same_nutrition(expected: dict[str, str], found: Record) -> bool:
     return amounts == {name: value for name, value in found.items() if name != "serving_size"}
 
 
-def differences(row: Record, recipe: Record) -> list[str]:
+def differences(row: Row, recipe: Record) -> list[str]:
     checks = {
         "ingredients": same_ingredients(row["ingredients"], recipe.get("ingredients", [])),
         "steps": same_steps(row["instructions"], recipe.get("steps", [])),
@@ -67,16 +66,11 @@ def differences(row: Record, recipe: Record) -> list[str]:
     return [f"  {name}: found {recipe.get(name)!r}" for name, same in checks.items() if not same]
 
 
-def main() -> int:
-    rows = extracted_rows("recipes", __doc__)
-    matching = 0
-    for row, article in rows:
-        wrong = differences(row, article.extra or {})
-        matching += not wrong
-        print(f"{'DIFFERS' if wrong else 'ok':8}{row['id']} ({row['markup']})", *wrong, sep="\n")
-    print(f"{matching} of {len(rows)} recipes match")
-    return 0 if rows and matching == len(rows) else 1
+def judge(row: Row, article: Extracted) -> Verdict:
+    return f"{row['id']} ({row['markup']})", differences(row, article.extra or {})
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(
+        check_pages(corpus_folder("check_recipes", __doc__) / "recipes", judge, "recipes match")
+    )

@@ -4,16 +4,13 @@ CORPUS holds `robots/truth.jsonl` and the files that its rows name. Exits 1 on a
 if no row was checked.
 """
 
-import argparse
-import json
 import sys
-from pathlib import Path
-from typing import Any
 
+from benchmarks.labelled import Row, corpus_folder, labels, report
 from newsmill.http.robots import MAX_CRAWL_DELAY, Rules
 
 
-def differences(row: dict[str, Any], rules: Rules) -> list[str]:
+def differences(row: Row, rules: Rules) -> list[str]:
     wrong = [
         f"  {check['path']} should be {'allowed' if check['allowed'] else 'disallowed'}"
         for check in row["checks"]
@@ -25,23 +22,13 @@ def differences(row: dict[str, Any], rules: Rules) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.check_robots", description=__doc__)
-    parser.add_argument("corpus", type=Path, metavar="CORPUS")
-    folder = parser.parse_args().corpus / "robots"
-    try:
-        lines = (folder / "truth.jsonl").read_bytes().splitlines()
-    except OSError as error:
-        print(f"no row was checked: {error}", file=sys.stderr)
-        return 1
-
-    rows, matching = [json.loads(line) for line in lines if line], 0
-    for row in rows:
-        wrong = differences(row, Rules((folder / row["file"]).read_bytes()))
-        matching += not wrong
-        print(f"{'DIFFERS' if wrong else 'ok':8}{row['host']}", *wrong, sep="\n")
+    folder = corpus_folder("check_robots", __doc__) / "robots"
+    rows = labels(folder)
+    verdicts = [
+        (row["host"], differences(row, Rules((folder / row["file"]).read_bytes()))) for row in rows
+    ]
     paths = sum(len(row["checks"]) for row in rows)
-    print(f"{matching} of {len(rows)} files match, on {paths} paths in all")
-    return 0 if rows and matching == len(rows) else 1
+    return report(verdicts, f"files match, on {paths} paths in all")
 
 
 if __name__ == "__main__":

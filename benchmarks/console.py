@@ -10,9 +10,8 @@ import random
 import sqlite3
 import statistics
 import sys
-import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -21,6 +20,8 @@ from uuid import UUID
 import httpx
 from sqlalchemy import Connection, inspect, text
 
+from benchmarks.measure import scratch_folder
+from benchmarks.servers import own_database
 from newsmill.articles import Article, Media
 from newsmill.clock import now
 from newsmill.db import store
@@ -31,7 +32,6 @@ from newsmill.settings import Settings
 from newsmill.sources.model import Source
 from newsmill.urls import url_digest
 from newsmill_console.service import Console
-from tools.servers import find_postgres, fresh_database
 
 LIMIT_MS = 300
 SEEDS = 1000
@@ -180,11 +180,8 @@ def main() -> None:
     parser.add_argument("--states", type=int, default=1_000_000, help="default: 1000000")
     parser.add_argument("--postgres", action="store_true", help="keep the articles in PostgreSQL")
     options = parser.parse_args()
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="newsmill-benchmark-"))
-        db_url = None
-        if options.postgres:
-            db_url = stack.enter_context(fresh_database(stack.enter_context(find_postgres())))
+    database = own_database() if options.postgres else nullcontext()
+    with scratch_folder() as folder, database as db_url:
         settings = Settings(data_dir=folder, db_url=db_url, broker=None, console_port=0)
         slowest = asyncio.run(measure(settings, options.articles, options.states))
     if slowest > LIMIT_MS:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.measure import measure
+from benchmarks.measure import Command, Watch, answer, measure, newsmill
 from benchmarks.report import Result
 
 _PEERS = {"trafilatura": "Scrapy + trafilatura + SQLite", "css": "Scrapy + 2 selectors + SQLite"}
@@ -15,14 +15,10 @@ _PEER_PROCESSES = 2
 _CONCURRENCY = 64  # in all, which is newsmill's default
 
 
-class RunFailed(Exception):
-    """A side ended without printing its counts."""
-
-
 def run_peer(extractor: str, urls: Sequence[str], folder: Path) -> Result:
     spider = Path(__file__).with_name("peer_spider.py")
     concurrency = str(_CONCURRENCY // _PEER_PROCESSES)
-    commands: list[list[str | Path]] = []
+    commands: list[Command] = []
     databases = []
     for part in range(_PEER_PROCESSES):
         # Runs of URLs and not alternate ones, so that each process meets every host and page.
@@ -34,24 +30,24 @@ def run_peer(extractor: str, urls: Sequence[str], folder: Path) -> Result:
     return _run(_PEERS[extractor], commands, folder, len(urls), databases)
 
 
-def run_newsmill(urls: Sequence[str], folder: Path) -> Result:
-    jobs, data = folder / "jobs.ndjson", folder / "data"
+def run_newsmill(urls: Sequence[str], folder: Path, watch: Watch | None = None) -> Result:
+    jobs = folder / "jobs.ndjson"
     jobs.write_text("".join(json.dumps({"url": url}) + "\n" for url in urls))
-    newsmill = Path(sys.executable).with_name("newsmill")
     options = ["--no-media", "--allow-private", "--host-rate", "0", "--json"]
-    command: list[str | Path] = [newsmill, "run", jobs, *options, "--data-dir", data]
-    return _run("newsmill", [command], folder, len(urls), [data / "articles.db"])
+    command = newsmill(folder, "run", jobs, *options)
+    return _run("newsmill", [command], folder, len(urls), [folder / "data/articles.db"], watch)
 
 
 def _run(
-    name: str, commands: list[list[str | Path]], folder: Path, pages: int, databases: list[Path]
+    name: str,
+    commands: list[Command],
+    folder: Path,
+    pages: int,
+    databases: list[Path],
+    watch: Watch | None = None,
 ) -> Result:
-    measurement = measure(commands, folder)
-    try:
-        counts = [json.loads(output) for output in measurement.outputs]
-    except json.JSONDecodeError:
-        log = (folder / "stderr.log").read_text(errors="replace")
-        raise RunFailed(f"{name} printed no counts. Its log ends:\n{log[-2000:]}") from None
+    measurement = measure(commands, folder, watch)
+    counts = [answer(output, folder) for output in measurement.outputs]
     return Result(
         name=name,
         pages=pages,

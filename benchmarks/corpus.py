@@ -1,5 +1,6 @@
 """Saved pages, prepared so that each can stand for any number of distinct articles."""
 
+import argparse
 import gzip
 import re
 import struct
@@ -13,11 +14,13 @@ _SELF_LINK = re.compile(
 _RELATIVE = re.compile(rb"""(\s(?:href|content)=["']?)(?!["']|https?:|//)/?""", re.IGNORECASE)
 
 
-def find_pages(folder: Path) -> list[Path]:
+def saved_pages(argument: str) -> list[Path]:
+    """The pages under a folder that is named on the command line."""
+    folder = Path(argument)
     for patterns in _LAYOUTS:
         if found := sorted(path for pattern in patterns for path in folder.glob(pattern)):
             return found
-    return []
+    raise argparse.ArgumentTypeError(f"there is no *.html or *.html.gz file under {folder}")
 
 
 class Page:

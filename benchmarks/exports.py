@@ -6,17 +6,17 @@ import json
 import re
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 from benchmarks.console import SEEDS, copy_articles, seed_article
+from benchmarks.measure import scratch_folder
+from benchmarks.servers import own_database
 from newsmill.db import store
 from newsmill.mill import open_mill
 from newsmill.settings import Settings
-from tools.servers import find_postgres, fresh_database
 
 FORMATS = ("jsonl", "tsv", "csv", "parquet")
 MOST_GROWTH = 1.25
@@ -51,10 +51,8 @@ def export(folder: Path, db_url: str | None, form: str, articles: int) -> tuple[
     return int(kibibytes) * 1024 / 10**6, seconds
 
 
-def measure(articles: int, admin_url: str | None) -> dict[str, tuple[float, float]]:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="newsmill-exports-")))
-        db_url = admin_url and stack.enter_context(fresh_database(admin_url))
+def measure(articles: int, postgres: bool) -> dict[str, tuple[float, float]]:
+    with scratch_folder() as folder, own_database() if postgres else nullcontext() as db_url:
         asyncio.run(fill(Settings(data_dir=folder, db_url=db_url, broker=None), articles))
         return {form: export(folder, db_url, form, articles) for form in FORMATS}
 
@@ -65,9 +63,7 @@ def main() -> None:
     parser.add_argument("--many", type=int, default=100_000, help="default: 100000")
     parser.add_argument("--postgres", action="store_true", help="keep the articles in PostgreSQL")
     options = parser.parse_args()
-    with ExitStack() as stack:
-        admin_url = stack.enter_context(find_postgres()) if options.postgres else None
-        few, many = measure(options.few, admin_url), measure(options.many, admin_url)
+    few, many = (measure(articles, options.postgres) for articles in (options.few, options.many))
     growth = {form: many[form][0] / few[form][0] for form in FORMATS}
     print(f"| Format | MB for {options.few:,} | MB for {options.many:,} | Ratio | Articles/s |")
     print("|---|--:|--:|--:|--:|")

@@ -4,35 +4,25 @@ import argparse
 import gzip
 import hashlib
 import json
-import os
 import random
 import sys
-import tempfile
-import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import av
 from aiohttp import web
 
-from benchmarks.measure import measure
+from benchmarks.measure import answer, measure, measure_peak, newsmill, scratch_folder
+from benchmarks.usage import MB, Memory
 from newsmill_demo import Newspaper
 
-MB = 10**6
 BUDGET = 250 * MB
 PAGE_BYTES, VIDEO_BYTES = 400 * MB, 1000 * MB
 
 _FPS, _FRAME_BYTES = 25, 25_000  # 5 Mbit/s, so the video lasts 27 minutes
 _FRAMES = VIDEO_BYTES // _FRAME_BYTES
 _SAMPLE_EVERY = 0.02  # seconds
-
-
-class Memory(NamedTuple):
-    resident: int  # counts a page that processes share once for each of them
-    proportional: int  # counts it once
 
 
 class Result(NamedTuple):
@@ -48,8 +38,8 @@ def main() -> None:
     print(f"{'':12}{'seconds':>8}{'RSS, MB':>9}{'PSS, MB':>9}  outcome")
     missed = []
     for name, case in cases.items():
-        with tempfile.TemporaryDirectory(prefix="newsmill-memory-") as folder, Newspaper() as paper:
-            outcome, as_promised, seconds, peak = case(paper, Path(folder))
+        with scratch_folder() as folder, Newspaper() as paper:
+            outcome, as_promised, seconds, peak = case(paper, folder)
         figures = f"{seconds:8.1f}{peak.resident / MB:9.0f}{peak.proportional / MB:9.0f}"
         print(f"{name:12}{figures}  {outcome}", flush=True)
         if not as_promised or peak.resident >= BUDGET:
@@ -131,52 +121,15 @@ def _film(path: Path, options: dict[str, str]) -> None:
 
 
 def _run(url: str, folder: Path) -> tuple[float, Memory]:
-    done = threading.Event()
-    with ThreadPoolExecutor() as threads:
-        peak = threads.submit(_watch, done)
-        try:
-            run = measure([_command(folder, "run", url, "--allow-private", "--json")], folder)
-        finally:
-            done.set()
-    if not run.outputs[0]:
-        log = (folder / "stderr.log").read_text(errors="replace")
-        sys.exit(f"newsmill printed no counts. Its log ends:\n{log[-2000:]}")
-    return run.wall_seconds, peak.result()
+    command = newsmill(folder, "run", url, "--allow-private", "--json")
+    run, peak = measure_peak(command, folder, _SAMPLE_EVERY)
+    answer(run.outputs[0], folder)
+    return run.wall_seconds, peak
 
 
 def _ask(folder: Path, *arguments: str) -> Iterator[dict]:
-    [output] = measure([_command(folder, *arguments)], folder).outputs
+    [output] = measure([newsmill(folder, *arguments)], folder).outputs
     return map(json.loads, output.splitlines())
-
-
-def _command(folder: Path, *arguments: str) -> list[str | Path]:
-    return [Path(sys.executable).with_name("newsmill"), *arguments, "--data-dir", folder / "data"]
-
-
-def _watch(done: threading.Event) -> Memory:
-    """The most that all our descendants held at one time."""
-    peak = Memory(0, 0)
-    while not done.wait(_SAMPLE_EVERY):
-        each = [_memory(pid) for pid in _descendants(os.getpid())]
-        total = Memory(sum(m.resident for m in each), sum(m.proportional for m in each))
-        peak = Memory(*map(max, peak, total))
-    return peak
-
-
-def _descendants(pid: int) -> Iterator[int]:
-    with suppress(OSError):  # it has ended
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            for child in map(int, children.read_text().split()):
-                yield child
-                yield from _descendants(child)
-
-
-def _memory(pid: int) -> Memory:
-    with suppress(OSError, KeyError):
-        lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()[1:]
-        sizes = {name: 1024 * int(size) for name, size, _ in map(str.split, lines)}
-        return Memory(sizes["Rss:"], sizes["Pss:"])
-    return Memory(0, 0)
 
 
 if __name__ == "__main__":

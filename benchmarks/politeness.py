@@ -3,16 +3,14 @@
 import argparse
 import asyncio
 import sys
-import tempfile
 import time
-import uuid
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
+from benchmarks.measure import scratch_folder
+from benchmarks.servers import own_topics
 from newsmill_demo import Newspaper
 from tools.fleet import Fleet
-from tools.servers import Unavailable, find_broker
 
 REPLICAS = 3
 RATE = 5  # pages a second
@@ -86,23 +84,19 @@ def main() -> None:
         parser.error(f"--seconds must be at least {WINDOW}, and --backlog must outlast them")
 
     settings = {
-        "topic_prefix": f"politeness-{uuid.uuid4().hex[:12]}.",
         "partitions": 2 * REPLICAS,
         "allow_private": True,
         "host_rate": RATE,
         "bulk_lead": 0,  # no later stage runs
     }
-    try:
-        with (
-            find_broker() as broker,
-            tempfile.TemporaryDirectory(prefix="newsmill-benchmark-") as folder,
-            Newspaper() as slow,
-            Newspaper() as other,
-            Fleet(Path(folder), settings | {"broker": broker}) as fleet,
-        ):
-            passed = asyncio.run(measure(fleet, slow, other, options.backlog, options.seconds))
-    except Unavailable as missing:
-        sys.exit(str(missing))
+    with (
+        own_topics() as cluster,
+        scratch_folder() as folder,
+        Newspaper() as slow,
+        Newspaper() as other,
+        Fleet(folder, settings | cluster) as fleet,
+    ):
+        passed = asyncio.run(measure(fleet, slow, other, options.backlog, options.seconds))
     if not passed:
         sys.exit("a figure is outside its limit")
 

@@ -3,12 +3,12 @@
 import argparse
 import asyncio
 import sys
-import tempfile
 import time
-import uuid
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from benchmarks.measure import scratch_folder
+from benchmarks.servers import own_cluster
 from newsmill import topics
 from newsmill.clock import now
 from newsmill.events import Fetched, Job, Version
@@ -18,7 +18,6 @@ from newsmill.packing import pack
 from newsmill.settings import Settings
 from newsmill_demo import Newspaper
 from tools.fleet import Fleet
-from tools.servers import Unavailable, find_broker, find_postgres, fresh_database
 
 FETCHED_WITHIN, STORED_WITHIN = 10, 30  # seconds
 PAGE = pack(
@@ -84,15 +83,10 @@ def main() -> None:
     options = parser.parse_args()
     print("| Log | Fetched after (s) | Stored after (s) | Replay left |\n|---|--:|--:|--:|")
     passed = []
-    try:
-        with find_broker() as broker, find_postgres() as admin, fresh_database(admin) as db_url:
-            prefix = f"priority-{uuid.uuid4().hex[:12]}."
-            for cluster in ({}, {"broker": broker, "db_url": db_url, "topic_prefix": prefix}):
-                with tempfile.TemporaryDirectory(prefix="newsmill-benchmark-") as folder:
-                    run = measure(Path(folder), cluster, options.backlog, options.archive)
-                    passed.append(asyncio.run(run))
-    except Unavailable as missing:
-        sys.exit(str(missing))
+    with own_cluster() as cluster:
+        for where in ({}, cluster):
+            with scratch_folder() as folder:
+                passed.append(asyncio.run(measure(folder, where, options.backlog, options.archive)))
     if not all(passed):
         sys.exit("a figure is outside its limit, or the replay was over too soon")
 

@@ -1,8 +1,9 @@
 """Results, whether they can be trusted, and how they are printed."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from statistics import median
 
 
 @dataclass(frozen=True)
@@ -33,34 +34,54 @@ class Result:
         return None
 
 
-def as_table(results: Sequence[Result]) -> str:
-    """A Markdown table. Each ratio is of speed, to the first result."""
-    width = max(len(result.name) for result in results)
-    lines = [
-        f"| {'':{width}} | pages/s | CPU ms a page |    rows | skipped | ratio |",
-        f"|-{'-' * width}-|--------:|--------------:|--------:|--------:|------:|",
-    ]
-    lines += [
-        f"| {result.name:{width}} | {result.pages_per_second:7.1f} | {result.cpu_ms_per_page:13.1f}"
-        f" | {result.rows:7} | {result.skipped:7} | {_ratio(result, results[0]):5.2f} |"
-        for result in results
-    ]
-    return "\n".join(lines)
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Markdown, with names in the first column and figures in the others."""
+    head, *body = (f"| {' | '.join(cells)} |" for cells in (heads, *rows))
+    return "\n".join([head, "|---|" + "--:|" * (len(heads) - 1), *body])
 
 
-def as_json(results: Sequence[Result]) -> str:
+def per_article(sizes: Mapping[str, int], articles: int) -> str:
+    rows = [[name, f"{size / articles:,.0f}"] for name, size in sizes.items()]
+    return table(["On disk", "Bytes an article"], rows)
+
+
+def as_table(rounds: Sequence[Sequence[Result]]) -> str:
     rows = [
-        {
-            **asdict(result),
-            "pages_per_second": result.pages_per_second,
-            "cpu_ms_per_page": result.cpu_ms_per_page,
-            "ratio": _ratio(result, results[0]),
-            "problem": result.problem,
-        }
-        for result in results
+        [
+            side["name"],
+            f"{side['pages_per_second']:.1f}",
+            f"{side['cpu_ms_per_page']:.1f}",
+            f"{side['rows']:,}",
+            f"{side['skipped']:,}",
+            f"{side['ratio']:.2f}",
+            f"{min(side['ratios']):.2f} to {max(side['ratios']):.2f}",
+        ]
+        for side in _medians(rounds)
     ]
-    return json.dumps({"results": rows}, indent=2)
+    return table(["", "Pages/s", "CPU ms a page", "Rows", "Skipped", "Ratio", "Range"], rows)
 
 
-def _ratio(result: Result, baseline: Result) -> float:
-    return result.pages_per_second / baseline.pages_per_second
+def as_json(rounds: Sequence[Sequence[Result]]) -> str:
+    each = [[*map(asdict, results)] for results in rounds]
+    return json.dumps({"results": _medians(rounds), "rounds": each}, indent=2)
+
+
+def _medians(rounds: Sequence[Sequence[Result]]) -> list[dict]:
+    """For each side. A ratio is of speed, to the first side in the same round."""
+    sides = []
+    for turns in zip(*rounds, strict=True):
+        ratios = [
+            turn.pages_per_second / results[0].pages_per_second
+            for turn, results in zip(turns, rounds, strict=True)
+        ]
+        timings = ("wall_seconds", "cpu_seconds", "pages_per_second", "cpu_ms_per_page")
+        sides.append(
+            {
+                **asdict(turns[0]),
+                **{name: median(getattr(turn, name) for turn in turns) for name in timings},
+                "ratio": median(ratios),
+                "ratios": ratios,
+                "problem": next((turn.problem for turn in turns if turn.problem), None),
+            }
+        )
+    return sides

@@ -2,17 +2,15 @@
 
 import argparse
 import asyncio
-import re
 import sys
-import tempfile
 import time
-import uuid
-from pathlib import Path
 
+from benchmarks.measure import scratch_folder
+from benchmarks.servers import own_cluster
+from benchmarks.usage import MB, family, high_water
 from newsmill import topics
 from newsmill_demo import Newspaper
 from tools.fleet import Fleet
-from tools.servers import Unavailable, find_broker, find_postgres, fresh_database
 
 LATENCY = 0.2  # seconds
 REPLICAS = (1, 2, 4)
@@ -66,12 +64,7 @@ async def measure_memory(fleet: Fleet, seconds: float) -> dict[str, float]:
 
 def _peak_megabytes(pid: int) -> float:
     """With all its descendants. Pages that they share count in each, so this errs high."""
-    process = Path(f"/proc/{pid}")
-    peak = re.search(r"VmHWM:\s*(\d+) kB", (process / "status").read_text())
-    children = [
-        int(n) for file in process.glob("task/*/children") for n in file.read_text().split()
-    ]
-    return (int(peak[1]) * 1024 / 1e6 if peak else 0) + sum(map(_peak_megabytes, children))
+    return sum(map(high_water, family(pid))) / MB
 
 
 async def measure(
@@ -105,25 +98,19 @@ def main() -> None:
         parser.error("peak memory is read from Linux's /proc")
 
     settings = {
-        "topic_prefix": f"scaling-{uuid.uuid4().hex[:12]}.",
         "partitions": PARTITIONS,
         "allow_private": True,
         "host_rate": 0,
         "media_rate": 0,
         "bulk_lead": 0,  # or the jobloader would wait for the stages that start later
     }
-    try:
-        with (
-            find_broker() as broker,
-            find_postgres() as admin_url,
-            fresh_database(admin_url) as db_url,
-            tempfile.TemporaryDirectory(prefix="newsmill-benchmark-") as folder,
-            Newspaper(hosts=HOSTS, latency=LATENCY) as paper,
-            Fleet(Path(folder), settings | {"broker": broker, "db_url": db_url}) as fleet,
-        ):
-            rates, memory = asyncio.run(measure(fleet, paper, options.workers, options.seconds))
-    except Unavailable as missing:
-        sys.exit(str(missing))
+    with (
+        own_cluster() as cluster,
+        scratch_folder() as folder,
+        Newspaper(hosts=HOSTS, latency=LATENCY) as paper,
+        Fleet(folder, settings | cluster) as fleet,
+    ):
+        rates, memory = asyncio.run(measure(fleet, paper, options.workers, options.seconds))
     if not report(rates, memory):
         sys.exit("a figure is outside its limit")
 
