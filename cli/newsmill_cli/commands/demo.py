@@ -118,9 +118,11 @@ def _newspaper(port_file: Path) -> Iterator["Newspaper"]:
 
 
 def _what_next(settings: Settings, url: str) -> str:
+    from newsmill.storage import root_of
+
     program = "newsmill" if shutil.which("newsmill") else shlex.quote(os.path.relpath(sys.argv[0]))
     folder = f"--data-dir {shlex.quote(str(settings.data_dir))}"
-    files = settings.storage_root or settings.data_dir / "storage"
+    files = root_of(settings)
     return f"""
 Pictures and video are under {files}/articles. Try next:
 

@@ -11,6 +11,7 @@ from newsmill import charsets
 from newsmill.errors import Permanent
 from newsmill.ops.trace import latest_page, requested_url
 from newsmill.settings import Settings
+from newsmill.storage import root_of
 from newsmill.storage.base import checked, disk_errors
 from newsmill_console.desk import Desk
 from newsmill_console.errors import NotFound
@@ -59,9 +60,8 @@ def router(desk: Desk) -> APIRouter:
 
 
 def _store(settings: Settings) -> "Path | Bucket":
-    root = settings.storage_root
-    if not root or "://" not in root:
-        return Path(root).expanduser() if root else settings.data_dir / "storage"
+    if isinstance(root := root_of(settings), Path):
+        return root
     from newsmill.storage.bucket import Bucket  # obstore is an extra
 
     return Bucket(root)

@@ -4,10 +4,8 @@ import asyncio
 from functools import partial
 
 from newsmill import topics
-from newsmill.log import Claim
 from newsmill.mill import Mill
 from newsmill.runtime.service import Service
-from newsmill.runtime.tasks import any_of
 from newsmill_jobloader import upkeep
 from newsmill_jobloader.scheduler import Scheduler
 from newsmill_jobloader.valve import Valve
@@ -23,23 +21,10 @@ class Jobloader(Service):
         self._valve = Valve(mill)
 
     async def _serve(self, stop: asyncio.Event) -> None:
-        # `control` has one partition, so the group elects whoever gets it.
-        await self._in_group(self.name, [topics.CONTROL], stop, partial(self._hold, stop))
+        await self._when_elected(topics.CONTROL, stop, self._lead, self._compact, self._schedule)
 
-    async def _hold(self, stop: asyncio.Event, claim: Claim) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            duties = [tasks.create_task(self._stay_in_group(claim))]
-            if claim.partitions:
-                work = self._lead(), self._compact(), Scheduler(self._mill, self.vitals).run()
-                duties += map(tasks.create_task, work)
-            await any_of(stop, claim.revoked)
-            for duty in duties:
-                duty.cancel()
-
-    async def _stay_in_group(self, claim: Claim) -> None:
-        while True:
-            await self.vitals.patiently(partial(claim.poll, (), 1))
-            await asyncio.sleep(1)
+    async def _schedule(self) -> None:
+        await Scheduler(self._mill, self.vitals).run()
 
     async def _lead(self) -> None:
         while True:

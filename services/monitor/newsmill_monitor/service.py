@@ -12,10 +12,8 @@ from newsmill import topics
 from newsmill.clock import now
 from newsmill.errors import SettingsError
 from newsmill.health import SiteHealth
-from newsmill.log import Claim
 from newsmill.mill import Mill
 from newsmill.runtime.service import Service
-from newsmill.runtime.tasks import any_of
 from newsmill_monitor.gauges import gauges
 from newsmill_monitor.judgement import judge
 from newsmill_monitor.webhook import Webhook
@@ -41,22 +39,13 @@ class Monitor(Service):
 
     async def _serve(self, stop: asyncio.Event) -> None:
         async with self._webhook.sending():
-            # That topic has one partition, and whoever holds it is the one that works.
-            await self._in_group(self.name, [topics.SITE_HEALTH], stop, partial(self._hold, stop))
+            await self._when_elected(topics.SITE_HEALTH, stop, self._lead)
 
-    async def _hold(self, stop: asyncio.Event, claim: Claim) -> None:
-        async def keep_claim() -> None:
-            while True:
-                await self.vitals.patiently(partial(claim.poll, (), 1))
-
-        async with asyncio.TaskGroup() as tasks:
-            running = [tasks.create_task(keep_claim())]
-            if claim.partitions:
-                running.append(tasks.create_task(self._watch()))
-            await any_of(stop, claim.revoked)
-            for task in running:
-                task.cancel()
-        self._sites = []
+    async def _lead(self) -> None:
+        try:
+            await self._watch()
+        finally:
+            self._sites = []  # its gauges are now another replica's to report
 
     async def _watch(self) -> None:
         pause = max(self._mill.settings.monitor_window / _ROUNDS, _SHORTEST_ROUND)

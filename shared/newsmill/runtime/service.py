@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager as Manager
 from contextlib import AsyncExitStack, suppress
 from functools import cached_property, partial
@@ -18,7 +18,7 @@ from newsmill.runtime.backlog import replay_lag
 from newsmill.runtime.replay import ReplayClaim
 from newsmill.runtime.runner import Runner
 from newsmill.runtime.stage import Stage
-from newsmill.runtime.tasks import plain_errors, rest, unless
+from newsmill.runtime.tasks import any_of, plain_errors, rest, unless
 from newsmill.runtime.vitals import Vitals
 from newsmill.share import Share
 
@@ -68,6 +68,27 @@ class Service(ABC):
                 async with AsyncExitStack() as held:
                     if claim := await enter(held, member.claim):
                         await work(claim)
+
+    async def _when_elected(
+        self, topic: str, stop: asyncio.Event, *duties: Callable[[], Coroutine[Any, Any, None]]
+    ) -> None:
+        """Do the duties in one replica at a time: whichever holds the topic's only partition."""
+
+        async def stay_in_group(claim: Claim) -> None:
+            while True:
+                await self.vitals.patiently(partial(claim.poll, (), 1))
+                await asyncio.sleep(1)
+
+        async def hold(claim: Claim) -> None:
+            async with asyncio.TaskGroup() as tasks:
+                running = [tasks.create_task(stay_in_group(claim))]
+                if claim.partitions:
+                    running += (tasks.create_task(duty()) for duty in duties)
+                await any_of(stop, claim.revoked)
+                for task in running:
+                    task.cancel()
+
+        await self._in_group(self.name, [topic], stop, hold)
 
     async def _report_blockage(self) -> None:
         reported, reported_at, clock = None, 0.0, asyncio.get_running_loop().time

@@ -8,16 +8,21 @@ from newsmill.settings import Settings
 from newsmill.storage.base import Digest, Storage, disk_errors
 from newsmill.storage.folder import FolderStorage
 
-__all__ = ["Digest", "Storage", "disk_errors", "open_storage"]
+__all__ = ["Digest", "Storage", "disk_errors", "open_storage", "root_of"]
+
+
+def root_of(settings: Settings) -> Path | str:
+    """A folder, or the address of a bucket."""
+    root = settings.storage_root
+    if not root:
+        return settings.data_dir / "storage"
+    return root if "://" in root else Path(root).expanduser()
 
 
 def open_storage(settings: Settings) -> Storage:
     """The storage that the settings name. Nothing is opened until it is used."""
-    root = settings.storage_root
-    if not root:
-        return FolderStorage(settings.data_dir / "storage")
-    if "://" not in root:
-        return FolderStorage(Path(root).expanduser())
+    if isinstance(root := root_of(settings), Path):
+        return FolderStorage(root)
     if not root.startswith("s3://"):
         raise SettingsError("setting storage_root: expected a folder, or s3://bucket/prefix")
     if not find_spec("obstore"):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from newsmill.errors import InputError, UsageError
 from newsmill.settings import Settings
+from newsmill.storage import root_of
 from newsmill_persister.importing.target import Target
 
 Copier = Callable[[Target], Awaitable[None]]
@@ -28,7 +29,7 @@ def check_storage(storage: Path | None) -> None:
 
 
 def refuse_writes_in(folder: Path, settings: Settings, advice: str) -> None:
-    root = settings.storage_root or str(settings.data_dir / "storage")
+    root = str(root_of(settings))
     db_url = settings.db_url.get_secret_value() if settings.db_url else ""
     written = {
         "data_dir": str(settings.data_dir),
