@@ -16,6 +16,7 @@ from newsmill.health import SiteHealth
 from newsmill.log import Message
 from newsmill.mill import open_mill
 from newsmill.settings import Settings
+from newsmill_monitor import table
 from newsmill_monitor.service import Monitor
 from newsmill_monitor.table import credentials
 from tests.support import until
@@ -79,6 +80,28 @@ async def test_counts_and_alerts_outlive_a_restart(cluster, hook, tmp_path):
             await mill.bus.publish("test", done(range(60, 80), ago=0))
             await until(lambda: len(hook.notices) > 1)
     assert hook.heard == [("raised", "a.example", "blocking"), ("cleared", "a.example", "blocking")]
+
+
+async def test_a_table_that_stops_reading_is_started_again(cluster, tmp_path, monkeypatch, caplog):
+    settings = Settings(**cluster, data_dir=tmp_path, monitor_window=60)
+    async with open_mill(settings, connect=False) as mill:
+        await mill.migrate_log()
+
+        async def pages_are(expected):
+            return [health.pages for health in await mill.health.facts(SiteHealth)] == [expected]
+
+        async def hang(*_):
+            monkeypatch.setattr(table, "_STALL_SECONDS", 1)
+            await asyncio.Event().wait()
+
+        await mill.bus.publish("test", done(range(3), ago=0))
+        async with monitoring(mill):
+            await until(lambda: pages_are(3))
+            monkeypatch.setattr(table.SiteTable, "_decode", hang)
+            await mill.bus.publish("test", done(range(3, 5), ago=0))
+            await until(lambda: "starting again" in caplog.messages)
+            monkeypatch.undo()
+            await until(lambda: pages_are(5))
 
 
 async def test_it_waits_for_a_broker_that_is_down(tmp_path):

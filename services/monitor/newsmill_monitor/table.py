@@ -113,12 +113,14 @@ class SiteTable:
         return False
 
     async def _fold(self, stream: StreamT[bytes]) -> None:
-        async for event in stream.events():
+        # Left to itself, Faust would also acknowledge an event that it cancels halfway.
+        async for event in stream.noack().events():  # type: ignore[attr-defined]
             message = event.message
             if message.value and message.timestamp > self._horizon:
                 with suppress(Permanent, ValueError):  # the jobloader reports garbage
                     self._count(await self._decode(message))
             self._positions[Partition(topics.URL_STATE, message.partition)] = message.offset + 1
+            await stream.ack(event)
 
     async def _decode(self, message: Message) -> UrlState:
         pairs = dict(message.headers or ()).items()
@@ -204,6 +206,7 @@ def _make_app(settings: Settings) -> faust.App:
         broker_request_timeout=max(90, 2 * settings.group_timeout),
         datadir=settings.data_dir / "monitor",
         store="memory://",
+        stream_wait_empty=False,  # or a stuck app never stops, and keeps its partitions
         table_standby_replicas=0,
         topic_allow_declare=False,
         topic_disable_leader=True,
