@@ -1,5 +1,6 @@
 """What every request must pass, and the headers on every answer."""
 
+import asyncio
 import ipaddress
 import re
 from urllib.parse import urlencode
@@ -41,8 +42,12 @@ class Guard:
         self._app, self._lock = app, lock
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        begun = False
+
         async def send_guarded(message: Message) -> None:
+            nonlocal begun
             if message["type"] == "http.response.start":
+                begun = True
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
@@ -50,7 +55,12 @@ class Guard:
 
         request = Request(scope)
         answer = self._objection(request) or self._app
-        await answer(scope, _limited(receive, _limit(request)), send_guarded)
+        try:
+            await answer(scope, _limited(receive, _limit(request)), send_guarded)
+        except asyncio.CancelledError:  # by a server that stops, which would call it a 500
+            if begun:
+                raise
+            await refusal(request, 503, "the console is stopping")(scope, receive, send_guarded)
 
     def _objection(self, request: Request) -> Response | None:
         headers, path = request.headers, request.scope["path"]
