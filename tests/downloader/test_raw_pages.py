@@ -39,6 +39,15 @@ async def test_the_page_follows_its_article(make_mill, request, store):
     assert await kept(on) == {f"raw/{merged.id}.html": story("Both")}
 
 
+async def test_the_scratch_of_a_killed_parser_is_swept(make_mill, start):
+    mill = await make_mill(**QUICK, raw_html_cache=True)
+    downloader = await start(mill)
+    with mill.storage.scratch() as in_use:
+        in_use.with_name("abandoned.part").write_text("<html")
+        await downloader.sweep()
+        assert list(in_use.parent.iterdir()) == [in_use]
+
+
 def persisted(day, article_id, revision, shown, merged_ids=()):
     fetched_at, captured_at = (datetime(2024, 5, d, tzinfo=UTC) for d in (day, shown))
     times = dict.fromkeys(("captured_at", "created_at", "updated_at"), captured_at)

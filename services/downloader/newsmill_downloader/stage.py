@@ -49,6 +49,10 @@ class Downloader(Stage[Persisted]):
         if self._media:
             await asyncio.to_thread(self._storage.sweep)
 
+    async def sweep(self) -> None:
+        if self._raw:  # then parsers write files too, and a killed one leaves its scratch
+            await asyncio.to_thread(self._storage.sweep)
+
     def assigned(self, share: Share) -> None:
         self._downloads.keep_to(share)
 
