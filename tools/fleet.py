@@ -18,6 +18,7 @@ from tools.servers.processes import HOST, Child, free_port
 
 PROGRAM = (str(Path(sys.executable).with_name("newsmill")),)
 STOP_SECONDS = 45
+FOLLOWER = "follower"  # `export --follow`, which is started like a stage
 
 
 @dataclass(eq=False)
@@ -26,14 +27,21 @@ class Replica:
     name: str
     port: int
     process: Child
+    console_port: int | None = None
 
     async def ready(self) -> bool:
+        if self.stage == FOLLOWER:  # it has no probe
+            return self.process.status is None
         return await self._get("/readyz") is not None
 
     async def records(self) -> float:
         """How many records it has finished, by its own metrics; 0 if it does not answer."""
         families = text_string_to_metric_families(await self._get("/metrics") or "")
         return sum(s.value for f in families if f.name == "newsmill_records" for s in f.samples)
+
+    async def reports_on_sites(self) -> bool:
+        """Whether it is the monitor that works, and not one that stands by."""
+        return "newsmill_site_pages{" in (await self._get("/metrics") or "")
 
     async def _get(self, path: str) -> str | None:
         with suppress(httpx.HTTPError):
@@ -52,6 +60,7 @@ class Fleet:
         self, folder: Path, settings: Mapping[str, object], program: Sequence[str] = PROGRAM
     ) -> None:
         self.folder, self.storage = folder, folder / "storage"
+        self.followed = folder / "followed.jsonl"
         self.replicas: list[Replica] = []
         self._settings = {"storage_root": self.storage, **settings}
         self._program = program
@@ -77,10 +86,15 @@ class Fleet:
     def start(self, stage: str, name: str | None = None, **settings: object) -> Replica:
         """With the `name` of an earlier replica, it takes over that one's data folder."""
         name, port = name or f"{stage}-{next(self._numbers)}", free_port()
+        console_port = free_port() if stage == "console" else None
+        if console_port:
+            settings["console_port"] = console_port
         env = self._environment(name, metrics_port=port, **settings)
+        following = ["export", "--follow", "--output", self.followed]
+        arguments = following if stage == FOLLOWER else ["serve", stage]
         log = self.folder / f"{name}.log"
-        process = Child([*self._program, "serve", stage], log, env=env, cwd=self.folder)
-        self.replicas.append(Replica(stage, name, port, process))
+        process = Child([*self._program, *arguments], log, env=env, cwd=self.folder)
+        self.replicas.append(Replica(stage, name, port, process, console_port))
         return self.replicas[-1]
 
     def kill(self, replica: Replica) -> None:
@@ -119,8 +133,8 @@ class Fleet:
         if process.returncode:
             raise RuntimeError(f"newsmill {arguments[0]} failed:\n{errors.decode()[-3000:]}")
 
-    async def load(self, urls: Sequence[str]) -> None:
-        await self.command("load", "-", stdin="\n".join(urls))
+    async def load(self, urls: Sequence[str], site: str | None = None) -> None:
+        await self.command("load", "-", *(["--site", site] if site else []), stdin="\n".join(urls))
 
     def _environment(self, name: str, **own: object) -> dict[str, str]:
         settings = {"data_dir": self.folder / name, **self._settings, **own}

@@ -5,9 +5,11 @@ them. So faults meet work in flight, however fast or slow the machine is.
 """
 
 import asyncio
+import json
 import logging
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,17 +17,21 @@ from pathlib import Path
 from typing import Any
 
 from newsmill import topics
+from newsmill.clock import now
 from newsmill.errors import Unavailable
 from newsmill.mill import Mill, open_mill
 from newsmill.ops.status import settled
 from newsmill.settings import Settings
 from newsmill_demo import Newspaper
-from tools.chaos import faults
+from tools.chaos import consoles, faults
 from tools.chaos.checker import check
 from tools.chaos.evidence import Evidence, gather
+from tools.chaos.extra_checks import Extras, check_extras
+from tools.chaos.extras import calls_cut_off, gather_extras, prepare
 from tools.chaos.faults import Fault
-from tools.chaos.workload import Workload, make_workload
-from tools.fleet import PROGRAM, Fleet
+from tools.chaos.model import Model
+from tools.chaos.workload import Workload, correct, make_workload
+from tools.fleet import FOLLOWER, PROGRAM, Fleet
 from tools.servers.base import Server
 
 logger = logging.getLogger(__name__)
@@ -42,6 +48,10 @@ _OUTPUT = {
     "resolver": topics.RESOLVED,
     "persister": topics.PERSISTED,
     "downloader": topics.ASSETS_DONE,
+    "enricher": topics.ENRICHED,
+    "monitor": topics.ASSETS_DONE,
+    "console": topics.PERSISTED,
+    FOLLOWER: topics.PERSISTED,
     "broker": topics.RESOLVED,
     "postgres": topics.PERSISTED,
 }
@@ -51,6 +61,7 @@ _OUTPUT = {
 class Result:
     workload: Workload
     evidence: Evidence
+    extras: Extras | None
     written: dict[str, int]  # records on each stage topic; more than the URLs where work repeated
     problems: list[str]
 
@@ -66,10 +77,14 @@ async def run_campaign(
     plan: Sequence[Sequence[Fault]],
     *,
     servers: Mapping[str, Server],
+    full: bool = False,
     replicas: int = 2,
     program: Sequence[str] = PROGRAM,
 ) -> Result:
-    """`cluster` holds `broker`, `topic_prefix` and `db_url`; `servers`, those that `plan` names."""
+    """`cluster` holds `broker`, `topic_prefix` and `db_url`; `servers`, those that `plan` names.
+
+    Unless it is `full`, only the core stages run.
+    """
     settings = {
         **cluster,
         "partitions": 3,
@@ -80,35 +95,64 @@ async def run_campaign(
         "media_rate": 0,
         "retry_backoff": 0.2,
     }
-    problems = []
-    with Newspaper(hosts=_HOSTS, latency=0.05) as paper, Fleet(folder, settings, program) as fleet:
-        work = make_workload(paper, size)
-        await fleet.command("migrate")
-        for stage in topics.CORE * replicas:
-            fleet.start(stage)
-        async with open_mill(Settings(**cluster, data_dir=folder / "observer")) as mill:
-            campaign = _Campaign(fleet, mill, servers)
-            try:
-                for turn, blows in enumerate(plan):
-                    logger.info("round %d of %d", turn + 1, len(plan))
-                    first, last = (size * n // len(plan) for n in (turn, turn + 1))
-                    await campaign.play(work.urls[first:last], blows)
-                await campaign.finish()
-            except Halted as reason:
-                problems.append(str(reason))
-        where = (cluster[name] for name in ("broker", "topic_prefix", "db_url"))
-        evidence = await gather(*where, fleet.storage)
-        problems += [*fleet.failures, *check(work, evidence)]
-    return Result(work, evidence, campaign.written, problems)
+    problems: list[str] = []
+    extras = None
+    with Newspaper(hosts=_HOSTS, latency=0.05) as paper:
+        work, model = make_workload(paper, size, full=full), Model(paper)
+        if full:
+            settings |= prepare(folder, work, model)
+        with Fleet(folder, settings, program) as fleet:
+            await fleet.command("migrate")
+            for name in (*topics.SERVICES * replicas, FOLLOWER) if full else topics.CORE * replicas:
+                fleet.start(name)
+            async with open_mill(Settings(**cluster, data_dir=folder / "observer")) as mill:
+                campaign = _Campaign(fleet, mill, servers, paper, work)
+                visits = asyncio.create_task(consoles.visit(fleet, problems))
+                try:
+                    await campaign.play(plan)
+                    if full:
+                        cut_off = calls_cut_off(plan)
+                        extras = await gather_extras(fleet, cluster, work, model.calls, cut_off)
+                    await asyncio.gather(*map(fleet.stop, [*fleet.replicas]))
+                except Halted as reason:
+                    problems.append(str(reason))
+                finally:
+                    visits.cancel()
+            where = (cluster[name] for name in ("broker", "topic_prefix", "db_url"))
+            evidence = await gather(*where, fleet.storage)
+            problems += [*fleet.failures, *check(work, evidence)]
+    if extras:
+        problems += check_extras(work, evidence, extras)
+    return Result(work, evidence, extras, campaign.written, problems)
 
 
 class _Campaign:
-    def __init__(self, fleet: Fleet, mill: Mill, servers: Mapping[str, Server]) -> None:
+    def __init__(
+        self,
+        fleet: Fleet,
+        mill: Mill,
+        servers: Mapping[str, Server],
+        paper: Newspaper,
+        work: Workload,
+    ) -> None:
+        self._paper, self._work = paper, work
         self._fleet, self._mill, self._servers = fleet, mill, servers
         self.written = dict.fromkeys(_OUTPUT.values(), 0)
         self._looked = self._moved = time.monotonic()
 
-    async def play(self, urls: Sequence[str], blows: Sequence[Fault]) -> None:
+    async def play(self, plan: Sequence[Sequence[Fault]]) -> None:
+        """Every round, and then until the stages have nothing left to do."""
+        urls = self._work.urls
+        for turn, blows in enumerate(plan):
+            logger.info("round %d of %d", turn + 1, len(plan))
+            first, last = (len(urls) * n // len(plan) for n in (turn, turn + 1))
+            await self._round(urls[first:last], blows)
+        await self._fleet.ready()
+        stages = topics.STAGES if self._work.full else topics.CORE
+        await self._until(lambda: settled(self._mill, stages), every=1)
+        await self._look()
+
+    async def _round(self, urls: Sequence[str], blows: Sequence[Fault]) -> None:
         await self._fleet.ready()
         await self._until(self._look)
         before = dict(self.written)
@@ -129,20 +173,38 @@ class _Campaign:
             if fault.target == topics.JOBLOADER:  # not one that stands by
                 lately = {replica: await replica.records() - n for replica, n in done.items()}
                 victim = max(lately, key=lately.__getitem__)
+            elif fault.target == "monitor":
+                working = [r for r in self._fleet.of("monitor") if await r.reports_on_sites()]
+                victim = working[0] if working else victim
             logger.info("  %s %s", fault.kind, victim.name)
             await faults.TO_REPLICAS[fault.kind](self._fleet, victim, fault.pause)
 
-        await self._fleet.load(urls)
+        await self._load(
+            {url: json.dumps({"url": url}) for url in urls} | await self._corrections()
+        )
         # Each fault runs to its end, so that a halt leaves no server down.
         for error in await asyncio.gather(*map(strike, blows), return_exceptions=True):
             if error:
                 raise error
 
-    async def finish(self) -> None:
-        await self._fleet.ready()
-        await self._until(lambda: settled(self._mill), every=1)
-        await self._look()
-        await asyncio.gather(*map(self._fleet.stop, [*self._fleet.replicas]))
+    async def _load(self, lines: Mapping[str, str]) -> None:
+        """`lines` of a job file, by URL. A site is named for a whole load."""
+        by_site = defaultdict(list)
+        for url, line in lines.items():
+            by_site[self._work.sites.get(url)].append(line)
+        await asyncio.gather(*(self._fleet.load(its, site) for site, its in by_site.items()))
+
+    async def _corrections(self) -> dict[str, str]:
+        """Correct some stories that are done, and give the jobs that fetch them again."""
+        if not self._work.mistaken:
+            return {}
+        with suppress(Unavailable):  # they can wait for the next round
+            await self._mill.urls.sync()
+        states = map(self._mill.urls.state, self._work.mistaken)
+        urls = [state.job.url for state in states if state and state.status == "done"]
+        for url in urls:
+            correct(self._paper, self._work, url)
+        return {url: json.dumps({"url": url, "lastmod": now().isoformat()}) for url in urls}
 
     async def _until(self, condition: Callable[[], Awaitable[bool]], every: float = 0.05) -> None:
         self._moved = time.monotonic()

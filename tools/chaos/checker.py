@@ -21,12 +21,12 @@ def _urls(work: Workload, found: Evidence) -> Iterator[str]:
     """By the last record of each URL, since that is the one that compaction keeps."""
     wanted = {url: "failed" if url in work.missing else "done" for url in work.urls}
     last = {url: state and state["status"] for url, state in found.states}
-    yield from _differences("status", wanted, last)
+    yield from differences("status", wanted, last)
 
 
 def _articles(work: Workload, found: Evidence) -> Iterator[str]:
     copies = Counter(row["url"] for row in found.rows)
-    yield from _differences("rows", dict.fromkeys(work.articles, 1), copies)
+    yield from differences("rows", dict.fromkeys(work.articles, 1), copies)
     for row in found.rows:
         story = work.articles.get(row["url"])
         if story and (row["title"], row["content"]) != (story.title, story.content):
@@ -36,7 +36,7 @@ def _articles(work: Workload, found: Evidence) -> Iterator[str]:
 def _aliases(work: Workload, found: Evidence) -> Iterator[str]:
     url_of = {row["id"]: row["url"] for row in found.rows}
     known = {alias["url"]: url_of.get(alias["article_id"]) for alias in found.aliases}
-    yield from _differences("alias", work.leads_to | {url: url for url in work.articles}, known)
+    yield from differences("alias", work.leads_to | {url: url for url in work.articles}, known)
 
 
 def _files(work: Workload, found: Evidence) -> Iterator[str]:
@@ -46,11 +46,16 @@ def _files(work: Workload, found: Evidence) -> Iterator[str]:
         if row["url"] in work.articles
         for path, checksum in work.articles[row["url"]].files.items()
     }
-    inventories = {f"inventories/{row['id']}.json" for row in found.rows}
-    stored = {path: sha for path, sha in found.stored.items() if path not in inventories}
-    yield from _differences("file", wanted, stored)
+    notes = {f"inventories/{row['id']}.json" for row in found.rows}
+    pages = {}
+    if work.full:
+        notes |= {f"inventories/{row['id']}.raw.json" for row in found.rows}
+        known = (row for row in found.rows if row["url"] in work.articles)
+        pages = {f"raw/{row['id']}.html": work.articles[row["url"]].page for row in known}
+    stored = {path: sha for path, sha in found.stored.items() if path not in notes}
+    yield from differences("file", wanted | pages, stored)
     paths = [f["path"] or f"{f['article_id']} no. {f['sequence_number']}" for f in found.file_rows]
-    yield from _differences("file rows", dict.fromkeys(wanted, 1), Counter(paths))
+    yield from differences("file rows", dict.fromkeys(wanted, 1), Counter(paths))
     for file in found.file_rows:
         if file["path"] in wanted and file["sha256"] != wanted[file["path"]]:
             yield f"checksum of {file['path']} is wrong in the database"
@@ -90,7 +95,7 @@ def _as_row(event: Row) -> Row:
     )
 
 
-def _differences(
+def differences(
     what: str, wanted: Mapping[str, object], found: Mapping[str, object]
 ) -> Iterator[str]:
     for key in sorted(wanted.keys() | found.keys()):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +34,7 @@ class Evidence:
 
 
 async def gather(broker: str, prefix: str, db_url: str, storage: Path) -> Evidence:
-    partitions = await _partitions(broker, prefix)
-
-    async def read(ending: str) -> Records:
-        return await _read(broker, [p for p in partitions if p.topic.endswith(ending)])
-
+    read = partial(read_topic, broker, prefix)
     database = await asyncpg.connect(db_url)
     try:
         queries = ("SELECT * FROM articles", _FILES, "SELECT * FROM article_aliases")
@@ -52,6 +49,11 @@ async def gather(broker: str, prefix: str, db_url: str, storage: Path) -> Eviden
     return Evidence(
         await read("url.state"), await read(".dlq"), await read("articles"), *tables, stored
     )
+
+
+async def read_topic(broker: str, prefix: str, ending: str) -> Records:
+    partitions = await _partitions(broker, prefix)
+    return await _read(broker, [p for p in partitions if p.topic.endswith(ending)])
 
 
 async def _partitions(broker: str, prefix: str) -> list[TopicPartition]:

@@ -1,32 +1,39 @@
 """The URLs of a campaign, and what must come of them by the newspaper's own word."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
 from newsmill_demo import Newspaper
+from newsmill_demo.pages import story_page
+from newsmill_demo.stories import Story
 
 _FLAKY = ("status=503&times=2", "fault=drop&times=1", "fault=truncate&times=1")
+_SITE_SIZE = 190  # URLs. The monitor counts exactly up to 200, and estimates above.
 
 
 class Expected(NamedTuple):
     title: str
     content: str
     files: dict[str, str]  # SHA-256 by path within the article's folder
+    page: str  # SHA-256 of the page as served
 
 
 @dataclass
 class Workload:
+    full: bool = False  # for every service, with raw pages, sites and corrections
     urls: list[str] = field(default_factory=list)
     missing: set[str] = field(default_factory=set)  # the planted 404s
     leads_to: dict[str, str] = field(default_factory=dict)  # every other URL, to its article's
     articles: dict[str, Expected] = field(default_factory=dict)
+    sites: dict[str, str] = field(default_factory=dict)  # by URL
+    mistaken: dict[str, int] = field(default_factory=dict)  # stories to correct, by URL
 
 
-def make_workload(paper: Newspaper, size: int) -> Workload:
+def make_workload(paper: Newspaper, size: int, *, full: bool = False) -> Workload:
     """Of every 50 URLs one is missing, one fails at first, and one redirects to the one before."""
-    work, numbers = Workload(), count()
+    work, numbers = Workload(full), count()
     for place in range(size):
         if place % 50 == 10:
             url = f"{paper.origins[0]}/news/withdrawn-{place}.html"
@@ -40,15 +47,35 @@ def make_workload(paper: Newspaper, size: int) -> Workload:
             url = article = paper.url(number)
             if place % 50 == 30:
                 url += f"?{_FLAKY[place // 50 % len(_FLAKY)]}"
+            elif place % 50 == 40 and full:
+                work.mistaken[url] = number
             work.leads_to[url] = article
-            work.articles[article] = _expected(paper, number)
+            work.articles[article] = _expected(paper.story(number), article)
         work.urls.append(url)
+        if url in work.mistaken:  # together, so that one load brings a round's corrections
+            work.sites[url] = f"corrections-{len(work.mistaken) // _SITE_SIZE}"
+        elif full:
+            work.sites[url] = f"desk-{place // _SITE_SIZE}"
     return work
 
 
-def _expected(paper: Newspaper, number: int) -> Expected:
-    story, files = paper.story(number), {}
+def correct(paper: Newspaper, work: Workload, url: str) -> None:
+    """The newspaper adds a paragraph to a story, which outdates its summary and raw page."""
+    story = paper.story(work.mistaken.pop(url))
+    note = "Correction: an earlier version of this story gave the wrong day of the week."
+    story = replace(story, paragraphs=[*story.paragraphs, note])
+    paper.serve(story.path, _page(story, url))
+    work.articles[url] = _expected(story, url)
+
+
+def _page(story: Story, url: str) -> bytes:
+    return story_page(story, url.removesuffix(story.path)).encode()
+
+
+def _expected(story: Story, url: str) -> Expected:
+    files = {}
     for place, asset in enumerate(story.assets, 1):
         path = f"videos/{place:03}.mp4" if asset is story.video else f"images/{place:03}.png"
         files[path] = hashlib.sha256(asset.bytes).hexdigest()
-    return Expected(story.title, story.content, files)
+    page = hashlib.sha256(_page(story, url)).hexdigest()
+    return Expected(story.title, story.content, files, page)

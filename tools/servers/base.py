@@ -62,6 +62,10 @@ class Server(ABC):
             self._child.end(None if crash else self.orderly)
             self._child = None
 
+    def send(self, number: signal.Signals) -> None:
+        if self._child:
+            self._child.send(number)
+
     def restart(self, *, crash: bool = False) -> None:
         self.stop(crash=crash)
         self.start()
