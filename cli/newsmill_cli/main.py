@@ -11,8 +11,7 @@ from newsmill_cli.logs import report_error
 
 
 def main() -> None:
-    # Modules and events are many, and seldom garbage. Usual collections would keep walking them.
-    gc.set_threshold(50_000)
+    gc.disable()  # until the commands are imported: a collection would find nothing
     _prepare_streams()
     try:
         status = _run()
@@ -36,6 +35,10 @@ def _run() -> int:
     from newsmill.errors import NewsmillError
     from newsmill_cli.commands.group import newsmill
 
+    # Modules and events are many, and seldom garbage. Usual collections would keep walking them.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
     try:
         return newsmill.main(prog_name="newsmill", standalone_mode=False) or 0
     except click.ClickException as error:

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 @click.option("--limit", type=click.IntRange(1), help="Stop after this many jobs.")
 @click.option("--url", "base", help="The address that the file was saved from.")
 async def discover(settings: Settings, target: str, limit: int | None, **choice: Any) -> int:
-    """Print the jobs in a feed, sitemap or site, as lines that `load -` reads."""
+    """Print the jobs in a feed, sitemap or site, for `load -`."""
     from newsmill.http import Client
     from newsmill.profiles import Profiles
     from newsmill_jobloader.discovery import Discovery

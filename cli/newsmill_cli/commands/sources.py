@@ -43,7 +43,10 @@ _PAYLOAD = ("min_text_chars", "warn_text_chars", "min_assets")
 @click.option("--paused", is_flag=True, help="Release nothing until it is run or resumed.")
 @as_json
 async def add(settings: Settings, target: str, paused: bool, as_json: bool, **keys: Any) -> None:
-    """Add a feed, sitemap, site, listing or list of URLs, or replace its settings."""
+    """Add a source, or replace its settings.
+
+    It is a feed, a sitemap, a site, a listing or a list of URLs.
+    """
     from newsmill.mill import open_mill
     from newsmill_jobloader.jobfiles.entries import is_url
     from newsmill_jobloader.managing import plan_source, put_source
@@ -80,7 +83,7 @@ async def apply(settings: Settings, file: Path, prune: bool, dry_run: bool, as_j
 @command()
 @as_json
 async def list_sources(settings: Settings, as_json: bool) -> None:
-    """List the sources with their last and next run, counts and last error."""
+    """List the sources with their runs, counts and last error."""
     from newsmill.mill import open_mill
     from newsmill.ops.sources import source_statuses
     from newsmill.sources.model import SitePause
@@ -144,7 +147,10 @@ async def resume(settings: Settings, names: Sequence[str], site: str | None) -> 
 @command()
 @click.argument("name")
 async def accept(settings: Settings, name: str) -> None:
-    """Store what a dry run found, with no new request or model call, and turn persist on."""
+    """Store what a dry run found, and turn persist on.
+
+    It makes no new request or model call.
+    """
     from newsmill.mill import open_mill
     from newsmill.ops.accepting import accept_source
 
@@ -188,7 +194,7 @@ source = click.Group(
     "source",
     {"list": list_sources}
     | {c.name or "": c for c in (add, apply, run, pause, resume, accept, remove, export)},
-    help="Keep feeds, sitemaps, sites, listings and lists, and read them on a schedule.",
+    help="Read feeds, sitemaps, sites, listings and lists on a schedule.",
 )
 
 
