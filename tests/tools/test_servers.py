@@ -56,3 +56,12 @@ def test_a_missing_server_skips_unless_required(tmp_path, required, status, outc
     assert done.returncode == status
     assert f"1 {outcome}" in done.stdout
     assert "install Java 17 and Maven, or set TEST_BROKER" in done.stdout
+
+
+def test_two_processes_never_hand_out_the_same_port():
+    ours = {servers.free_port() for _ in range(100)}
+    program = "from tools.servers import free_port; print(*(free_port() for _ in range(3000)))"
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT)
+    theirs = set(map(int, printed.split()))
+    assert len(theirs) == 3000
+    assert ours.isdisjoint(theirs)

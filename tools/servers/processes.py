@@ -5,21 +5,42 @@ import random
 import signal
 import socket
 import subprocess
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 HOST = "127.0.0.1"
 # Below the ports of outgoing connections, one of which could take a restarting server's.
-_unused_ports = iter(random.SystemRandom().sample(range(20_000, 32_000), 12_000))
+_BLOCKS = range(20_000, 32_000, 50)
+
+
+def _own_ports() -> Iterator[int]:
+    """Blocks of ports that no other process hands out, since a server binds its own only later.
+
+    A block is claimed by holding the UDP port of its first number.
+    """
+    with ExitStack() as claims:
+        for first in random.SystemRandom().sample(_BLOCKS, len(_BLOCKS)):
+            claim = claims.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+            try:
+                claim.bind((HOST, first))
+            except OSError:
+                continue
+            yield from range(first, first + _BLOCKS.step)
+
+
+_unused_ports = _own_ports()
+_choosing = threading.Lock()
 
 
 def free_port() -> int:
-    for port in _unused_ports:
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind((HOST, port))
-            return port
+    with _choosing:
+        for port in _unused_ports:
+            with socket.socket() as probe, suppress(OSError):
+                probe.bind((HOST, port))
+                return port
     raise OSError("no free port")
 
 
