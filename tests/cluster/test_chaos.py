@@ -14,19 +14,13 @@ pytestmark = pytest.mark.timeout(400)
 SEED = 1
 
 
-@pytest.fixture(scope="module")
-def campaign(tmp_path_factory):
+@pytest.fixture
+def campaign(tmp_path):
     """The short form of `make chaos`. It has servers of its own, since it restarts them."""
     with Kafka() as broker, Postgres() as postgres:
         cluster = {"broker": broker.address, "topic_prefix": "", "db_url": postgres.address}
         servers = {"broker": broker, "postgres": postgres}
-        folder = tmp_path_factory.mktemp("chaos")
-        return asyncio.run(run_campaign(folder, cluster, 400, draw(SEED, 2), servers=servers))
-
-
-def test_faults_lose_nothing_double_nothing_and_make_no_dead_letter(campaign):
-    assert campaign.problems == []
-    assert len(campaign.evidence.rows) == 384
+        return asyncio.run(run_campaign(tmp_path, cluster, 400, draw(SEED, 2), servers=servers))
 
 
 async def test_the_checker_fails_when_offsets_are_committed_first(cluster, tmp_path):
@@ -62,11 +56,15 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("complaint", DAMAGE)
-def test_each_check_can_fail(campaign, complaint):
-    found = copy.deepcopy(campaign.evidence)
-    DAMAGE[complaint](found)
-    assert any(problem.startswith(complaint) for problem in check(campaign.workload, found))
+def test_faults_lose_and_double_nothing_and_each_check_could_have_failed(campaign):
+    """One test, or each worker that got a part of it would run a campaign of its own."""
+    assert campaign.problems == []
+    assert len(campaign.evidence.rows) == 384
+    for complaint, damage in DAMAGE.items():
+        found = copy.deepcopy(campaign.evidence)
+        damage(found)
+        problems = check(campaign.workload, found)
+        assert any(problem.startswith(complaint) for problem in problems), complaint
 
 
 @pytest.mark.parametrize("seed", range(3))
