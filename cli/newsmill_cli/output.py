@@ -11,6 +11,8 @@ from newsmill_cli.logs import printable
 if TYPE_CHECKING:
     from rich.table import Table
 
+    from newsmill.ops.status import LateRetries
+
 
 WORK_IS_QUEUED = "`newsmill run` or `newsmill serve` does the work."
 _UNLIMITED = 10_000  # columns, so that a pipe gets each row on one line
@@ -45,6 +47,14 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> "Table":
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def describe_retries(retries: "LateRetries") -> str:
+    line = f"{counted(retries.urls, 'failed URL')} will be tried again"
+    if not retries.next_at:
+        return f"{line}, once resumed."
+    paused = f"; {retries.paused:,} of them once resumed" if retries.paused else ""
+    return f"{line}, from {retries.next_at:%F %R} UTC{paused}."
 
 
 def _cell(value: object) -> str:

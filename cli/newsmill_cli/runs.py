@@ -13,12 +13,12 @@ from newsmill.log import Offsets
 from newsmill.mill import Mill
 from newsmill.ops.held import HeldHost, held_hosts, only_held_left
 from newsmill.ops.letters import write_fetch_failures
-from newsmill.ops.status import settled
+from newsmill.ops.status import LateRetries, late_retries, settled
 from newsmill.runtime.backlog import span
 from newsmill.runtime.service import Service
 from newsmill.runtime.tasks import rest, unless
 from newsmill.runtime.vitals import Vitals
-from newsmill_cli.output import counted
+from newsmill_cli.output import counted, describe_retries
 from newsmill_cli.progress import show_progress
 from newsmill_cli.wiring import Stop, make_services, running
 from newsmill_jobloader.intake import Tally
@@ -33,6 +33,7 @@ class Report:
     counts: dict[str, int]  # by status, the URLs that changed
     unfinished: int
     held: list[HeldHost]  # the hosts that the unfinished wait for
+    retry_later: LateRetries
     unenriched: int
     seconds: float
     signal: int | None
@@ -56,6 +57,7 @@ class Report:
             "unfinished": self.unfinished,
             "unenriched": self.unenriched,
             "held": held,
+            "retry_later": self.retry_later.model_dump(mode="json"),
             "seconds": round(self.seconds, 2),
         }
         return {**asdict(self.tally), **self.outcomes, **rest}
@@ -66,6 +68,8 @@ class Report:
         lines.append(f"{outcomes}, in {self.seconds:.1f} s.")
         if self.outcomes["failed"]:
             lines.append("`newsmill dlq list` says why.")
+        if self.retry_later.urls:
+            lines.append(describe_retries(self.retry_later))
         if self.unfinished:
             why = (
                 "`newsmill run` goes on"
@@ -113,7 +117,8 @@ async def run_to_the_end(mill: Mill, inputs: Sequence[str], **choices: Any) -> R
     held, seconds = await held_hosts(mill) if unfinished else [], time.monotonic() - started
     waiting = await span(mill.log, topics.ENRICHER, [topics.PERSISTED])
     unenriched = waiting.size if mill.settings.llm_model else 0
-    return Report(tally, mill.urls.counts(mark), unfinished, held, unenriched, seconds, stop.signal)
+    counts, later = mill.urls.counts(mark), await late_retries(mill)
+    return Report(tally, counts, unfinished, held, later, unenriched, seconds, stop.signal)
 
 
 class _Ending:
@@ -128,7 +133,9 @@ class _Ending:
         # A spent budget or a wrong key may last for hours, and no article waits for it.
         stages = [s.name for s in self._services if s.name in topics.CORE or not s.vitals.blocked]
         if await settled(self._mill, stages):
-            return True
+            for service in self._services:
+                await service.catch_up()
+            return await settled(self._mill, stages)
         states = await self._mill.log.end_offsets([topics.URL_STATE])
         if states != self._states:  # some URL has made progress
             self._states = states

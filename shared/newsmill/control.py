@@ -1,5 +1,6 @@
 """The `control` topic: the few facts that all processes of an installation share."""
 
+from datetime import timedelta
 from typing import ClassVar, Self
 
 from pydantic import AwareDatetime, Field
@@ -64,6 +65,26 @@ class Blockage(ControlFact):
     @property
     def key(self) -> str:
         return f"blockage/{self.stage}"
+
+
+class Gap(ControlFact):
+    """Records of one partition that retention removed before a stage had read them."""
+
+    SHOWN: ClassVar[timedelta] = timedelta(days=7)
+
+    stage: str
+    partition: Partition
+    end: int = Field(description="The offset after the last of them.")
+    records: int = Field(description="At most so many: a transaction's marker counts too.")
+    at: AwareDatetime = Field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        return f"gap/{self.stage}/{self.partition.topic}/{self.partition.number}"
+
+    @property
+    def recent(self) -> bool:
+        return abs(now() - self.at) < self.SHOWN
 
 
 class Rotation(ControlFact):
@@ -145,6 +166,7 @@ FACTS: dict[str, type[Fact]] = {
     "installation": Installation,
     "replay": Replay,
     "blockage": Blockage,
+    "gap": Gap,
     "rotation": Rotation,
     "hold": Hold,
     "erasure": Erasure,
@@ -158,6 +180,15 @@ class Control(Facts):
     async def holds(self) -> dict[str, Hold]:
         """Those in force, by host."""
         return {hold.host: hold for hold in await self.facts(Hold) if hold.in_force}
+
+    def gap(self, stage: str, partition: Partition, expired: range) -> Gap:
+        """The gap on record, widened by these offsets. Those that it has already count once."""
+        gap = Gap(stage=stage, partition=partition, end=expired.stop, records=len(expired))
+        earlier = self.get(Gap, gap.key)
+        if not earlier or not earlier.recent:
+            return gap
+        further = len(range(max(earlier.end, expired.start), expired.stop))
+        return gap.model_copy(update={"records": earlier.records + further})
 
     async def replays(self, stage: str) -> list[Replay]:
         await self.sync()

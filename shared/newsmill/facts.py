@@ -48,6 +48,10 @@ class Facts:
                 self._positions[batch.partition] = batch.next_offset
             self._read_at = began
 
+    def mark(self) -> int:
+        """A number that rises as `sync` reads on."""
+        return sum(self._positions.values())
+
     async def facts(self, kind: type[F]) -> list[F]:
         await self.sync()
         return self.known(kind)

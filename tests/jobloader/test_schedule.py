@@ -51,7 +51,8 @@ def test_a_source_with_no_schedule_is_read_again_only_after_a_passing_failure():
     assert next_run({}, (0, 1)) is None
     assert next_run({}, (0, 1), failures=1) is None
     assert next_run({}, (0, 1), failures=1, retry=True) == at(1.5)
-    assert next_run({}, (0, 1), failures=4, retry=True) is None
+    assert next_run({}, (0, 1), failures=13, retry=True) == at(361)
+    assert next_run({}, (0, 1), failures=14, retry=True) is None
 
 
 def test_an_order_or_a_new_address_is_due_at_once_and_a_pause_never():

@@ -7,7 +7,7 @@ import click
 from newsmill.errors import UsageError
 from newsmill.settings import Settings
 from newsmill_cli.options import as_json, command
-from newsmill_cli.output import print_json, print_table
+from newsmill_cli.output import describe_retries, print_json, print_table
 
 
 @command()
@@ -23,7 +23,10 @@ async def status(settings: Settings, as_json: bool) -> None:
         print_json(found)
         return
     counts = ", ".join(f"{count:,} {name}" for name, count in found.urls.items() if count)
-    print(f"URLs: {counts or 'none'}\n")
+    print(f"URLs: {counts or 'none'}")
+    if found.retry_later.urls:
+        print(describe_retries(found.retry_later))
+    print()
     print_table(
         ["stage", "lag", "retrying", "replaying", "dead", "oldest (s)", "blocked by"],
         (
@@ -34,6 +37,10 @@ async def status(settings: Settings, as_json: bool) -> None:
     if found.held:
         print()
         print_table(["held host", "URLs", "why"], ([h.host, h.urls, h.reason] for h in found.held))
+    if found.gaps:
+        print("\nRetention removed records unread. The jobloader releases unfinished URLs again.")
+        rows = ([gap.stage, gap.topic, gap.records] for gap in found.gaps)
+        print_table(["stage", "topic", "records (at most)"], rows)
 
 
 @command()

@@ -1,7 +1,11 @@
 """Keeps `url.state` true: its last record for a URL must be the state that holds."""
 
-from newsmill import topics
+from collections.abc import Sequence
+
+from newsmill import takedown, topics
+from newsmill.clock import now_or_after
 from newsmill.errors import Permanent
+from newsmill.events import Job
 from newsmill.log import Partition
 from newsmill.mill import Mill
 from newsmill.runtime import envelope
@@ -12,6 +16,20 @@ _STEP = 500
 async def restate(mill: Mill) -> None:
     """Write again the states that a late, older record follows, before compaction drops them."""
     await mill.bus.publish(topics.JOBLOADER, mill.urls.overwritten(_STEP))
+
+
+async def requeue(mill: Mill, jobs: Sequence[Job]) -> None:
+    """Make URLs pending once more, each by a new request. One that is erased ends as such."""
+    await mill.erasures.sync()
+    if erased := [job for job in jobs if mill.erasures.of(job)]:
+        await takedown.remove_urls(mill, erased)
+    renewed = (
+        job.model_copy(update={"requested_at": now_or_after(job.requested_at)})
+        for job in jobs
+        if not mill.erasures.of(job)
+    )
+    states = [job.state("pending", topics.JOBLOADER) for job in renewed]
+    await mill.bus.publish(topics.JOBLOADER, states)
 
 
 async def report_garbage(mill: Mill) -> None:

@@ -29,13 +29,15 @@ class Valve:
         self._last_host: dict[Priority, str] = {"live": "", "bulk": ""}
         self._rate = lru_cache(_RATES_KEPT)(self._rate_of)
         self._held: Collection[str] = ()
+        self.behind = False  # bulk URLs wait for later stages, as of the last release
 
     async def release(self) -> int:
         """Queue what there is room for, by the index as it stands. Returns how many URLs."""
+        self.behind = False
         if not self._mill.urls.longest_pending():
             return 0
         self._held = await self._mill.control.holds()
-        behind = await backed_up(self._mill)
+        self.behind = behind = await backed_up(self._mill)
         await self._mill.sources.sync()
         permits = Permits(self._mill)
         jobs = [*self._due("live", permits), *(() if behind else self._due("bulk", permits))]

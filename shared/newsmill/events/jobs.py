@@ -92,6 +92,10 @@ class Job(UrlEvent):
     requested_at: AwareDatetime | None = Field(
         default=None, description="Tells this request for the URL from earlier ones."
     )
+    retries: int = Field(default=0, ge=0, description="Late retries so far, counting this request.")
+    seen_lastmods: list[AwareDatetime] | None = Field(
+        default=None, description="Those of earlier requests, while one lies in the future."
+    )
     teaser: Teaser | None = None
     notes: str | None = Field(default=None, description="From its row in a list.")
     media: bool = Field(default=True, description="False if its source wants no files.")

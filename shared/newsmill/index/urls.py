@@ -7,6 +7,7 @@ compaction drops it.
 
 import struct
 from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -14,26 +15,31 @@ from pydantic_core import to_json
 
 from newsmill import sqlite, topics
 from newsmill.bus import Bus
-from newsmill.clock import micros
+from newsmill.clock import from_micros, micros
 from newsmill.errors import Permanent
 from newsmill.events import Job, Priority, Status, UrlState
 from newsmill.index.base import Index
 from newsmill.log import Record
+from newsmill.sources.schedule import late_retry
 from newsmill.urls import DIGEST_BYTES, host_of, url_digest
 
 _PAGE = 1000
+# Wider than the usual skew: a fetcher whose clock stays ahead would use up retries at once.
+_AHEAD = timedelta(minutes=10)
 _ORDER = struct.Struct(">QQQB")  # big-endian, so that the bytes sort as the numbers do
 
 Row = tuple[object, ...]
 _RANK = 9  # its place in a row
 _UPSERT = """
 INSERT INTO urls
-    (key, url, host, lane, source, priority, status, stage, lastmod, rank, noted, state)
+    (key, url, host, lane, source, priority, status, stage, lastmod, rank, noted, state,
+    failed_at, retry_at)
 VALUES {}
 ON CONFLICT (key) DO UPDATE SET
     source = excluded.source,
     priority = excluded.priority, status = excluded.status, stage = excluded.stage,
     lastmod = excluded.lastmod, rank = excluded.rank, state = excluded.state, overwritten = 0,
+    failed_at = excluded.failed_at, retry_at = excluded.retry_at,
     noted = iif(state = excluded.state, noted, excluded.noted)
 WHERE excluded.rank >= rank
 """
@@ -46,6 +52,15 @@ class Standing(NamedTuple):
     priority: Priority
     lastmod: int  # microseconds, like the next
     requested_at: int
+
+
+class Retries(NamedTuple):
+    """The failed URLs of one source on one host that have a late retry."""
+
+    source: str
+    host: str
+    urls: int
+    next_at: datetime
 
 
 class UrlIndex(Index[UrlState]):
@@ -63,6 +78,8 @@ class UrlIndex(Index[UrlState]):
         rank BLOB NOT NULL,
         noted INTEGER NOT NULL,
         overwritten INTEGER NOT NULL DEFAULT 0,
+        failed_at INTEGER,  -- null unless it has a late retry, like the next
+        retry_at INTEGER,
         state BLOB NOT NULL
     );
     CREATE INDEX IF NOT EXISTS by_status ON urls (status, noted);
@@ -72,6 +89,8 @@ class UrlIndex(Index[UrlState]):
     CREATE INDEX IF NOT EXISTS queued ON urls (stage, priority, host, lane)
         WHERE status = 'queued';
     CREATE INDEX IF NOT EXISTS overwritten ON urls (overwritten) WHERE overwritten;
+    CREATE INDEX IF NOT EXISTS retries ON urls (source, host, retry_at, failed_at)
+        WHERE retry_at NOT NULL;
     CREATE TABLE IF NOT EXISTS garbage (
         number INTEGER, offset INTEGER, PRIMARY KEY (number, offset)
     );
@@ -97,8 +116,8 @@ class UrlIndex(Index[UrlState]):
     """
 
     def __init__(self, folder: Path, bus: Bus) -> None:
-        super().__init__(folder / "urls-5.db", bus, UrlState)
-        for outdated in folder.glob("urls-4.db*"):
+        super().__init__(folder / "urls-6.db", bus, UrlState)
+        for outdated in folder.glob("urls-[45].db*"):
             outdated.unlink(missing_ok=True)
 
     async def sync(self) -> None:
@@ -243,6 +262,38 @@ class UrlIndex(Index[UrlState]):
         """Each URL that is released and unfinished, with the stage that last reported on it."""
         return self._query("SELECT url, stage FROM urls WHERE status IN ('queued', 'persisted')")
 
+    def any_under_way(self) -> bool:
+        return bool(self._states("status IN ('queued', 'persisted') LIMIT 1"))
+
+    def under_way_since(self, mark: int) -> Iterator[list[UrlState]]:
+        """The released and unfinished states that no record past a mark has changed, in pages."""
+        query = (
+            "SELECT noted, rowid, state FROM urls INDEXED BY by_status WHERE status = ?"
+            " AND (noted, rowid) > (?, ?) AND noted < ? ORDER BY noted, rowid LIMIT ?"
+        )
+        for status in ("queued", "persisted"):
+            after = (-1, 0)
+            while rows := self._query(query, status, *after, mark, _PAGE):
+                yield [UrlState.model_validate_json(state) for _, _, state in rows]
+                after = rows[-1][:2]
+
+    def retries(self, moment: datetime) -> list[Retries]:
+        """One whose failure a wrong clock has dated well after `moment` is due then."""
+        query = (
+            "SELECT source, host, count(*), min(iif(failed_at > ?, ?, retry_at))"
+            " FROM urls INDEXED BY retries WHERE retry_at NOT NULL GROUP BY source, host"
+        )
+        rows = self._query(query, micros(moment + _AHEAD), micros(moment))
+        return [Retries(source, host, n, from_micros(at)) for source, host, n, at in rows]
+
+    def due_retries(self, source: str, host: str, moment: datetime) -> list[UrlState]:
+        """A page of those that `retries` shows to be due."""
+        where = (
+            "retry_at NOT NULL AND source = ? AND host = ? AND (retry_at <= ? OR failed_at > ?)"
+            " LIMIT ?"
+        )
+        return self._states(where, source, host, micros(moment), micros(moment + _AHEAD), _PAGE)
+
     def longest_pending(self) -> UrlState | None:
         return next(iter(self._states("status = 'pending' ORDER BY noted LIMIT 1")), None)
 
@@ -301,7 +352,8 @@ def _row(key: str, record: Record, state: UrlState, mark: int) -> Row | None:
     job = state.job
     try:
         host, rank = host_of(job.url), _ORDER.pack(*state.order)
-    except (IndexError, struct.error):
+        retry_at = late_retry(state)
+    except (IndexError, OverflowError, struct.error):
         return None
     if key != job.url or not job.requested_at:
         return None
@@ -319,4 +371,6 @@ def _row(key: str, record: Record, state: UrlState, mark: int) -> Row | None:
         rank,
         mark,
         value,
+        micros(state.at) if retry_at else None,
+        micros(retry_at) if retry_at else None,
     )

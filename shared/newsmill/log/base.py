@@ -50,6 +50,7 @@ class Batch(NamedTuple):
     partition: Partition
     records: list[Record]
     next_offset: int
+    expired: range = range(0)  # the offsets before it that retention had removed
 
 
 class Claim(ABC):
@@ -106,12 +107,20 @@ class Log(ABC):
         """Every record of a key, oldest first."""
 
     @abstractmethod
+    async def start_offsets(self, topics: Sequence[str]) -> Offsets:
+        """For each partition, the offset before which retention has removed every record."""
+
+    @abstractmethod
     async def end_offsets(self, topics: Sequence[str]) -> Offsets:
         """For each partition, the offset after its last record."""
 
     @abstractmethod
     async def committed(self, group: str, topics: Sequence[str]) -> Offsets:
         """For each partition, where the group would start reading."""
+
+    @abstractmethod
+    async def expired(self, group: str, topics: Sequence[str]) -> Mapping[Partition, range]:
+        """Where there are any, the offsets that retention removed past the group's last commit."""
 
     @abstractmethod
     async def compact(self, older_than: float) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import fcntl
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -79,6 +79,9 @@ class EmbeddedLog(Log):
         for record in self._query(lambda file: file.find(topic, key)):
             yield record
 
+    async def start_offsets(self, topics: Sequence[str]) -> Offsets:
+        return dict.fromkeys(map(Partition, topics), 0)  # it has no retention
+
     async def end_offsets(self, topics: Sequence[str]) -> Offsets:
         ends = self._query(LogFile.ends)
         return {Partition(topic): ends.get(topic, 0) for topic in topics}
@@ -86,6 +89,9 @@ class EmbeddedLog(Log):
     async def committed(self, group: str, topics: Sequence[str]) -> Offsets:
         commits = self._query(lambda file: file.commits(group))
         return {Partition(topic): commits.get(topic, 0) for topic in topics}
+
+    async def expired(self, group: str, topics: Sequence[str]) -> Mapping[Partition, range]:
+        return {}
 
     async def compact(self, older_than: float) -> None:
         before = int((time.time() - older_than) * 1000)

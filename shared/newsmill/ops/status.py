@@ -1,5 +1,6 @@
 """Where URLs stand, and how much waits for each stage."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import get_args
@@ -7,8 +8,8 @@ from typing import get_args
 from pydantic import BaseModel
 
 from newsmill import topics
-from newsmill.clock import from_millis, now
-from newsmill.control import Blockage
+from newsmill.clock import from_millis, is_future, now
+from newsmill.control import Blockage, Gap
 from newsmill.events import Status
 from newsmill.log import Log
 from newsmill.mill import Mill
@@ -28,10 +29,28 @@ class StageStatus(BaseModel):
     blocked: str | None
 
 
+class LateRetries(BaseModel):
+    """The failed URLs that the jobloader is to try again."""
+
+    urls: int
+    paused: int  # of those, the ones that wait for a source or a site to be resumed
+    next_at: datetime | None  # of the others
+
+
+class TopicGap(BaseModel):
+    """Records that retention removed before a stage had read them."""
+
+    stage: str
+    topic: str
+    records: int
+
+
 class Overview(BaseModel):
     urls: dict[str, int]
     stages: dict[str, StageStatus]
     held: list[HeldHost]
+    retry_later: LateRetries
+    gaps: list[TopicGap]
 
 
 async def overview(mill: Mill) -> Overview:
@@ -43,7 +62,39 @@ async def overview(mill: Mill) -> Overview:
         name: await _stage_status(mill, name) for name in (topics.STAGES if begun else mill.stages)
     }
     urls = dict.fromkeys(get_args(Status), 0) | mill.urls.counts()
-    return Overview(urls=urls, stages=stages, held=await held_hosts(mill))
+    return Overview(
+        urls=urls,
+        stages=stages,
+        held=await held_hosts(mill),
+        retry_later=await late_retries(mill),
+        gaps=[gap for name in stages if name in topics.INPUTS for gap in await _gaps(mill, name)],
+    )
+
+
+async def late_retries(mill: Mill) -> LateRetries:
+    """By the URL index as it stands."""
+    await mill.sources.sync()
+    permits = Permits(mill)
+    waiting = [each for each in mill.urls.retries(now()) if mill.sources.source(each.source)]
+    free = [each for each in waiting if permits.may_retry(each)]
+    urls = sum(each.urls for each in waiting)
+    return LateRetries(
+        urls=urls,
+        paused=urls - sum(each.urls for each in free),
+        next_at=min((each.next_at for each in free), default=None),
+    )
+
+
+async def _gaps(mill: Mill, stage: str) -> list[TopicGap]:
+    """Those that the stage has reported lately, and those that it has yet to come to."""
+    known = mill.control.known(Gap)
+    gaps = {gap.partition: gap for gap in known if gap.stage == stage and gap.recent}
+    for partition, expired in (await mill.log.expired(stage, topics.read_by(stage))).items():
+        gaps[partition] = mill.control.gap(stage, partition, expired)
+    records = Counter[str]()
+    for partition, gap in sorted(gaps.items()):
+        records[partition.topic] += gap.records
+    return [TopicGap(stage=stage, topic=topic, records=n) for topic, n in records.items()]
 
 
 async def stage_status(mill: Mill, stage: str) -> StageStatus:
@@ -98,13 +149,15 @@ async def settled(mill: Mill, stages: Sequence[str] = topics.CORE) -> bool:
     permits = Permits(mill)
     if any(permits.open_hosts()) or any(permits.due(now())) or mill.urls.overwritten(1):
         return False
+    if (retry_at := (await late_retries(mill)).next_at) and retry_at <= now():
+        return False
     # Work moves in circles, so it may have reached a stage that was looked at earlier.
     return before == await mill.log.end_offsets(names)
 
 
 def _blockages(mill: Mill) -> dict[str, str | None]:
     # A process that is killed while it waits never takes its report back.
-    facts = mill.control.known(Blockage)
+    facts = [fact for fact in mill.control.known(Blockage) if not is_future(fact.at)]
     return {f.stage: f.reason for f in facts if (_age(f.at) or 0) < 3 * Blockage.REPEATS}
 
 

@@ -62,4 +62,5 @@ class ReplayClaim(Claim):
             for record in batch.records
             if record.offset < end and await selects(self._mill, self._replay, record)
         ]
-        return batch._replace(records=records)
+        # A replay reaches back as far as the log does, and misses nothing by that.
+        return batch._replace(records=records, expired=range(0))

@@ -6,6 +6,7 @@ Handlers finish in any order. `_checkpoint` alone writes and commits.
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -21,6 +22,8 @@ from newsmill.runtime.stage import Stage
 from newsmill.runtime.tasks import any_of, rest, unless
 from newsmill.runtime.triage import Outcome, Triage
 from newsmill.runtime.vitals import Vitals
+
+logger = logging.getLogger(__name__)
 
 # What one topic may hold in memory. Each has its own, so waiting retries starve no input.
 _WINDOW_BYTES = 24 * 2**20
@@ -97,6 +100,8 @@ class Runner:
         async with asyncio.TaskGroup() as timers:
             while True:
                 for batch in await self._poll():
+                    if batch.expired:
+                        await self._vitals.patiently(partial(self._report_gap, batch))
                     self._offsets.begin(batch)
                     for record in batch.records:
                         if envelope.time_to_wait(record):
@@ -105,6 +110,14 @@ class Runner:
                             self._ready.put_nowait(record)
                     if not batch.records:
                         self._dirty.set()  # a gap in the offsets is progress to commit, too
+
+    async def _report_gap(self, batch: Batch) -> None:
+        """Before the commit, after which the offsets no longer show it."""
+        control, stage = self._mill.control, self._stage.name
+        await control.sync()
+        await control.publish(stage, control.gap(stage, batch.partition, batch.expired))
+        details = {"stage": stage, "topic": batch.partition.topic, "records": len(batch.expired)}
+        logger.warning("retention removed records before they were read", extra=details)
 
     async def _poll(self) -> list[Batch]:
         """Poll the topics whose window has room. If one has none, give up once it may have."""

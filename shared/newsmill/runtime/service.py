@@ -45,6 +45,9 @@ class Service(ABC):
                 await self._serve(stop)
                 reporter.cancel()
 
+    async def catch_up(self) -> None:  # noqa: B027
+        """Do now what it otherwise looks for only now and then. Called before a `run` ends."""
+
     @abstractmethod
     async def _serve(self, stop: asyncio.Event) -> None: ...
 

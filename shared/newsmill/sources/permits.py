@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from newsmill.events import Priority
+from newsmill.index.urls import Retries
 from newsmill.sources.model import SitePause, Source
-from newsmill.sources.registry import Account
 
 if TYPE_CHECKING:
     from newsmill.mill import Mill
@@ -36,12 +36,20 @@ class Permits:
     def on_paused_site(self, source: Source) -> bool:
         return self._paused(source.url, source.site) if source.url else source.site in self._sites
 
-    def due(self, moment: datetime) -> Iterator[Account]:
+    def due(self, moment: datetime) -> Iterator[Source]:
         """The sources that are to be read by then, or are being read."""
-        for account in self._mill.sources.accounts():
-            when = account.next_run
-            if when and when <= moment and not self.on_paused_site(account.source):
-                yield account
+        for name in self._mill.sources.due(moment):
+            if (source := self._mill.sources.source(name)) and not self.on_paused_site(source):
+                yield source
+
+    def may_retry(self, retries: Retries) -> bool:
+        """A pause or a batch leaves failed URLs as they are, with their errors on show."""
+        if not (source := self._mill.sources.source(retries.source)):
+            return False
+        switch = self._mill.sources.account(source).switch
+        if switch.paused or switch.limit is not None or self.on_paused_site(source):
+            return False
+        return not self._paused(f"http://{retries.host}/")
 
     def open_queues(self, priority: Priority, after: str = "") -> Iterator[tuple[str, list[str]]]:
         """In order, each host with URLs to release, and the sources that they are of."""

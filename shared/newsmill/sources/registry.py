@@ -6,16 +6,29 @@ from typing import NamedTuple, TypeVar
 
 from newsmill import topics
 from newsmill.bus import Bus
+from newsmill.clock import SKEW, now
 from newsmill.errors import UsageError
 from newsmill.facts import Facts
+from newsmill.log import Record
 from newsmill.sources import schedule
 from newsmill.sources.model import SOURCE_FACTS, Progress, Released, Source, SourceFact, Switch
 
 S = TypeVar("S", bound=SourceFact)
 
 _FIRST_RETRY = timedelta(seconds=30)
-_RETRIES = 4  # of a source that has no schedule
+_ATTEMPTS = 14  # of a source that has no schedule, which then span about a day
 _LONGEST_BACKOFF = timedelta(hours=6)
+
+
+class Due(NamedTuple):
+    """When a source is to be read, and the latest stored time that this was worked out from."""
+
+    at: datetime
+    basis: datetime
+
+    def as_of(self, moment: datetime) -> datetime:
+        """A basis that has not come yet is from a clock that was ahead, and holds nothing up."""
+        return moment if self.basis > moment + SKEW else self.at
 
 
 class Account(NamedTuple):
@@ -41,26 +54,35 @@ class Account(NamedTuple):
 
     @property
     def next_run(self) -> datetime | None:
-        """When it is to be read. Due times that were missed count as one."""
+        return due.as_of(now()) if (due := self.due) else None
+
+    @property
+    def due(self) -> Due | None:
+        """Due times that were missed count as one."""
         source, progress = self.source, self.progress
         if self.switch.paused and self.switch.limit is None:
             return None
         if self.ordered or (progress.started_at and not progress.finished_at):
-            return source.added_at
+            return Due(source.added_at, source.added_at)
         if source.file or self.switch.paused:
             return None
         if not (progress.started_at and progress.finished_at) or progress.target != source.target:
-            return self._after(source.added_at, source.added_at) if source.cron else source.added_at
-        due = self._after(progress.started_at, progress.finished_at)
+            first = self._after(source.added_at, source.added_at) if source.cron else None
+            return Due(first or source.added_at, source.added_at)
+        again = self._again(progress.started_at, progress.finished_at)
+        return Due(again, max(progress.started_at, progress.finished_at)) if again else None
+
+    def _again(self, started_at: datetime, finished_at: datetime) -> datetime | None:
+        progress, due = self.progress, self._after(started_at, finished_at)
         if not progress.failures:
             return due
-        if not due and not (progress.retry and progress.failures < _RETRIES):
+        if not due and not (progress.retry and progress.failures < _ATTEMPTS):
             return None
         # Each failure after the first doubles the wait.
-        usual = due - progress.finished_at if due else _FIRST_RETRY
+        usual = due - finished_at if due else _FIRST_RETRY
         period = (self._after(due, due) or due) - due if due else usual
         extra: timedelta = period * (2 ** min(progress.failures - 1, 12) - 1)
-        return progress.finished_at + max(usual, min(usual + extra, _LONGEST_BACKOFF))
+        return finished_at + max(usual, min(usual + extra, _LONGEST_BACKOFF))
 
     def _after(self, anchor: datetime, moment: datetime) -> datetime | None:
         if self.source.cron:
@@ -75,6 +97,22 @@ class Sources(Facts):
 
     def __init__(self, bus: Bus) -> None:
         super().__init__(bus, topics.SOURCES, SOURCE_FACTS)
+        self._due: dict[str, Due] = {}
+        self._changed: set[str] = set()  # the names for which `_due` is out of date
+
+    def due(self, moment: datetime) -> list[str]:
+        """The names of those that are to be read by then, or are being read.
+
+        Only a source whose facts have changed has its schedule worked out again.
+        """
+        while self._changed:
+            source = self.source(name := self._changed.pop())
+            if source and (due := self.account(source).due):
+                self._due[name] = due
+            else:
+                self._due.pop(name, None)
+        ahead = moment + SKEW
+        return [name for name, (at, basis) in self._due.items() if at <= moment or basis > ahead]
 
     def source(self, name: str | None) -> Source | None:
         return self.get(Source, f"{Source.KIND}/{name}") if name else None
@@ -101,3 +139,7 @@ class Sources(Facts):
         if name:
             await self.sync(max_age=1)
         return self.source(name)
+
+    async def _learn(self, record: Record) -> None:
+        await super()._learn(record)
+        self._changed.add((record.key or b"").decode(errors="replace").partition("/")[2])

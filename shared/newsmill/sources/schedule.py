@@ -1,4 +1,4 @@
-"""When a source is due."""
+"""When a source is due, and when a URL of it that failed is."""
 
 import re
 from datetime import datetime, timedelta
@@ -7,11 +7,20 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 
 from newsmill.clock import now
+from newsmill.events import UrlState
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _PART = re.compile(r"(\d{1,6}(?:\.\d{1,3})?) ?([smhdw]) ?")
 _SHORTEST = timedelta(seconds=1)
 _LONGEST = timedelta(days=366)
+
+# The wait before each late retry, from the failure before it.
+LATE_RETRIES = [timedelta(minutes=m) for m in (5, 15, 60, 3 * 60, 6 * 60, 12 * 60, 24 * 60)]
+# The fetcher's failures that may pass. An expired certificate does too, though not in seconds.
+_PASSING = re.compile(
+    "timeout|connection|dns|tls|protocol|truncated|empty|host_down|proxy_login"
+    r"|browser|browser_timeout|http_(408|425|429|5\d\d)"
+)
 
 
 def duration(text: str) -> timedelta:
@@ -47,3 +56,13 @@ def next_by_interval(every: str, anchor: datetime, after: datetime) -> datetime:
     """The first whole number of intervals from `anchor` that ends after `after`."""
     step = duration(every)
     return anchor + step * (max(0, (after - anchor) // step) + 1)
+
+
+def late_retry(state: UrlState) -> datetime | None:
+    """When to ask for a source's failed URL again, if at all. A feed offers it only once."""
+    job = state.job
+    if state.status != "failed" or state.stage != "fetcher" or not job.source:
+        return None
+    if job.retries >= len(LATE_RETRIES) or not _PASSING.fullmatch(state.error_type or ""):
+        return None
+    return state.at + LATE_RETRIES[job.retries]

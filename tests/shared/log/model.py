@@ -92,6 +92,12 @@ class ModelLog(Log):
                 if record.key == key:
                     yield record
 
+    async def start_offsets(self, topics):
+        return dict.fromkeys(self.partitions(topics), 0)
+
+    async def expired(self, group, topics):
+        return {}
+
     async def end_offsets(self, topics):
         return {partition: self.ends[partition] for partition in self.partitions(topics)}
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -74,13 +74,22 @@ class KafkaLog(Log):
                 if record.key == key:
                     yield record
 
+    async def start_offsets(self, topics: Sequence[str]) -> Offsets:
+        partitions = await self._partitions(topics)
+        return await self._cluster.attempt(partial(offsets.starts, self._cluster, partitions))
+
     async def end_offsets(self, topics: Sequence[str]) -> Offsets:
         partitions = await self._partitions(topics)
         return await self._cluster.attempt(partial(offsets.ends, self._cluster, partitions))
 
     async def committed(self, group: str, topics: Sequence[str]) -> Offsets:
-        ask = partial(offsets.committed, self._cluster, group, await self._partitions(topics))
-        return await self._cluster.attempt(ask)
+        commits, starts = await self._commits(group, topics), await self.start_offsets(topics)
+        return {p: max(commits.get(p, 0), start) for p, start in starts.items()}
+
+    async def expired(self, group: str, topics: Sequence[str]) -> Mapping[Partition, range]:
+        # In this order, so that what is read and then removed meanwhile does not count.
+        starts, commits = await self.start_offsets(topics), await self._commits(group, topics)
+        return {p: span for p, start in starts.items() if (span := range(commits.get(p, 0), start))}
 
     async def compact(self, older_than: float) -> None:
         """The broker does it."""
@@ -95,6 +104,10 @@ class KafkaLog(Log):
                 task.cancel()
         await asyncio.gather(*(each.close() for each in [self._appender, *self._writers.values()]))
         self._cluster.connections.close()
+
+    async def _commits(self, group: str, topics: Sequence[str]) -> Offsets:
+        ask = partial(offsets.committed, self._cluster, group, await self._partitions(topics))
+        return await self._cluster.attempt(ask)
 
     async def _partitions(self, topics: Sequence[str]) -> list[Partition]:
         return await self._cluster.attempt(partial(self._cluster.partitions, topics))

@@ -23,11 +23,12 @@ async def ends(cluster: Cluster, partitions: list[Partition]) -> dict[Partition,
 async def committed(
     cluster: Cluster, group: str, partitions: list[Partition]
 ) -> dict[Partition, int]:
+    """0 where the group has made no commit. Retention may have removed what lies there."""
     group_id = cluster.group_id(group)
     request = OffsetFetchRequest(group_id, cluster.nest(dict.fromkeys(partitions, ())))
     answer = await cluster.connections.send(await cluster.coordinator(group), request)
     check(answer.error_code, group_id)
-    found = await starts(cluster, partitions)
+    found = dict.fromkeys(partitions, 0)
     for partition, (offset, _, code) in cluster.unnest(answer).items():
         check(code, group_id)
         found[partition] = max(found[partition], offset)

@@ -34,6 +34,7 @@ class Cursor:
     def __init__(self, partition: Partition, position: int) -> None:
         self.partition, self.position = partition, position
         self.fetched: Iterator[Entry] | None = None
+        self.expired = range(0)  # what retention has removed from the position on
 
     def take(self, limit: int, end: int = sys.maxsize) -> Batch | None:
         """The next batch before `end`, or None if the position did not move."""
@@ -51,7 +52,10 @@ class Cursor:
                 self.fetched = fetched
                 break
         start, self.position = self.position, min(position, end)
-        return Batch(self.partition, records, self.position) if self.position > start else None
+        if self.position <= start:
+            return None
+        expired, self.expired = self.expired, range(0)
+        return Batch(self.partition, records, self.position, expired)
 
 
 async def fetch(
@@ -72,7 +76,7 @@ async def fetch(
         if code == errors.OffsetOutOfRangeError.errno:
             start = (await offsets.starts(cluster, [partition]))[partition]
             if start > cursor.position:  # retention took the records
-                cursor.fetched = iter([start])
+                cursor.fetched, cursor.expired = iter([start]), range(cursor.position, start)
             else:  # the broker has lost some, so what is new there may lie anywhere
                 cursor.position = start
             continue
