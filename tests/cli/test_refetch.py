@@ -47,3 +47,11 @@ def test_a_page_stored_without_media_gets_them_when_it_is_loaded_again(cli, pape
     cli("run", paper.url(0), "--no-media")
     cli("run", paper.url(0), "--no-resume")
     assert all(image["path"] for image in cli.articles()[0]["images"])
+
+
+def test_a_last_modified_from_the_future_hides_no_change(cli, paper):
+    page = Page(paper, {"Last-Modified": MONDAY.replace("2025", "2062")})
+    cli("run", page.url)
+    page.title = "Bridge reopens"
+    cli("run", page.url, "--no-resume")
+    assert [article["title"] for article in cli.articles()] == ["Bridge reopens"]

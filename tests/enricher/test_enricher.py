@@ -2,16 +2,17 @@
 
 import asyncio
 import threading
+from datetime import timedelta
 
 import pytest
 
 from newsmill import topics
 from newsmill.articles import Extracted
-from newsmill.clock import now
+from newsmill.clock import micros, now
 from newsmill.db.articles import stream
 from newsmill.erasures import new_erasure
 from newsmill.errors import SettingsError, Unavailable
-from newsmill.events import Call, Job, Resolved, Version
+from newsmill.events import Call, Enriched, Job, Resolved, Version
 from newsmill.ops import letters
 from newsmill.ops.replays import plan_replay
 from newsmill.ops.status import settled
@@ -293,3 +294,20 @@ async def test_a_paid_answer_outlasts_an_outage_which_the_stage_reports(mill, mo
         await idle(mill)
     assert [article.summary async for article in stream(mill.db)] == ["ferry (1)"]
     assert len(model.asked) == len(await records_on(mill.log, topics.CALLS)) == 1
+
+
+async def test_a_clock_that_was_ahead_costs_no_later_result_or_budget(make_mill, model):
+    mill = await make_mill(**model.settings, llm_daily_tokens=10**6)
+    await resolve(mill, "ferry")
+    await work(mill)
+    tomorrow = now() + timedelta(days=1)
+    (call,) = await events_on(mill, topics.CALLS, Call)
+    (result,) = await events_on(mill, topics.ENRICHED, Enriched)
+    ahead = {"at": tomorrow}, {"stamp": micros(tomorrow)}
+    await mill.bus.publish("test", [call.model_copy(update=ahead[0])])
+    await mill.bus.publish("test", [result.model_copy(update=ahead[1])])
+    await work(mill)
+
+    mill = await make_mill(**model.settings, llm_daily_tokens=10**6, llm_prompt="Be brief.")
+    assert [article.summary for article in await replay(mill)] == ["ferry (2)"]
+    assert [mill.calls.tokens_on(day.date()) for day in (now(), tomorrow)] == [3000, 0]

@@ -6,6 +6,7 @@ import pytest
 
 from newsmill.control import Hold
 from newsmill.events import Job, Payload, Version
+from newsmill.health import Alert
 from newsmill_monitor.judgement import judge
 from newsmill_monitor.pages import SAMPLE, Page, page_of, with_page
 
@@ -144,3 +145,9 @@ def test_what_a_state_says_of_its_site(status, stage, details, kind):
     version = Version(fetched_at=Site().now)
     page = page_of(Job(url="http://a/").state(status, stage, version=version, **details))
     assert (page and (page.kind, page.at)) == (kind and (kind, BEGINNING))
+
+
+def test_an_alert_raised_by_a_clock_that_was_ahead_can_clear(site):
+    alert = Alert(cause="gone quiet", message="no news", since=site.now + timedelta(days=1))
+    site.health = site.health.model_copy(update={"alert": alert})
+    assert site.serves([GOOD] * 2) is None

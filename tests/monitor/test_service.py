@@ -104,6 +104,22 @@ async def test_a_table_that_stops_reading_is_started_again(cluster, tmp_path, mo
             await until(lambda: pages_are(5))
 
 
+async def test_pages_counted_by_a_clock_that_was_ahead_are_dropped(cluster, tmp_path, monkeypatch):
+    settings = Settings(**cluster, data_dir=tmp_path, monitor_window=30)
+    async with open_mill(settings, connect=False) as mill:
+        await mill.migrate_log()
+
+        async def sites_are(expected):
+            return [health.site for health in await mill.health.facts(SiteHealth)] == expected
+
+        monkeypatch.setattr(table, "_CLOCK_SKEW", 10**6)  # which takes tomorrow for today
+        await mill.bus.publish("test", done(range(3), ago=-86_400))
+        async with monitoring(mill):
+            await until(lambda: sites_are(["a.example"]))
+            monkeypatch.undo()
+            await until(lambda: sites_are([]))
+
+
 async def test_it_waits_for_a_broker_that_is_down(tmp_path):
     with socket.socket() as nobody:
         nobody.bind(("127.0.0.1", 0))

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from newsmill.clock import now
+from newsmill.clock import SKEW, now
 from newsmill.errors import Unavailable
 from newsmill.index.calls import CallIndex
 
@@ -41,4 +41,5 @@ class Budget:
         return not self._tokens or self._spent() + self._reserved < self._tokens
 
     def _spent(self) -> int:
+        self._calls.backdate((now() + SKEW).date())
         return self._calls.tokens_on(now().date())

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 from newsmill.clock import micros, now
+from newsmill.db import store
 from newsmill.errors import Failure, Permanent
 from newsmill.events import Call, Enriched, Event, Persisted
 from newsmill.http.pacing import Pacer
@@ -58,7 +60,7 @@ class Enricher(Stage[Persisted]):
             article_id=event.article.id,
             model=asked[0].model,
             text_hash=event.article.text_hash,
-            stamp=micros(now()),
+            stamp=await self._stamp(event),
             summary=summary["summary"].strip(),
             tags=list(tags)[:MAX_TAGS],
             record=record[0] if record else None,
@@ -70,6 +72,12 @@ class Enricher(Stage[Persisted]):
 
     def give_up(self, event: Persisted, failure: Failure) -> Sequence[Event]:
         return []
+
+    async def _stamp(self, event: Persisted) -> int:
+        """Later than that of the stored result, whichever clock stamped that."""
+        stored = await self._mill.db.read(partial(store.load, ids=[event.article.id]))
+        earlier = [each.enrichment.stamp + 1 for each in stored.values() if each.enrichment]
+        return max([micros(now()), *earlier])
 
     async def _answer(self, event: Persisted, question: Question) -> dict[str, Any]:
         async with self._asking.setdefault(question.fingerprint, asyncio.Lock()):

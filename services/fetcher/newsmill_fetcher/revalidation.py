@@ -3,16 +3,15 @@
 import httpx
 
 from newsmill.events import Capture
-
-_MAX_VALIDATOR = 256  # characters
+from newsmill.http.conditions import conditional_headers, usable_date, usable_etag
 
 
 def capture_of(url: str, headers: httpx.Headers, fingerprint: str) -> Capture:
     return Capture(
         url=url,
         fingerprint=fingerprint,
-        etag=_usable(headers.get("etag")),
-        last_modified=_usable(headers.get("last-modified")),
+        etag=usable_etag(headers.get("etag")),
+        last_modified=usable_date(headers.get("last-modified")),
     )
 
 
@@ -21,12 +20,4 @@ def is_same(stored: Capture, capture: Capture) -> bool:
 
 
 def conditions(stored: Capture | None) -> dict[str, str]:
-    if not stored:
-        return {}
-    wanted = {"If-None-Match": stored.etag, "If-Modified-Since": stored.last_modified}
-    return {name: usable for name, value in wanted.items() if (usable := _usable(value))}
-
-
-def _usable(value: str | None) -> str | None:
-    fit = value and len(value) <= _MAX_VALIDATOR and value.isascii() and value.isprintable()
-    return value if fit else None
+    return conditional_headers(stored.etag, stored.last_modified) if stored else {}

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from newsmill import sqlite, topics
-from newsmill.clock import from_micros, micros
+from newsmill.clock import from_micros, is_future, micros
 from newsmill.errors import InputError, Permanent
 from newsmill.events import Fetched, Job, Priority
 from newsmill.log import Message
@@ -150,7 +150,7 @@ class Archives:
         if state.status == "skipped" and state.stage == topics.JOBLOADER:
             return True  # it was withdrawn with its source
         known = state.version.fetched_at if state.version else state.job.requested_at
-        return micros(page.version.fetched_at) > micros(known)
+        return is_future(known) or micros(page.version.fetched_at) > micros(known)
 
     async def _write(self) -> None:
         if self._batch:

@@ -20,6 +20,7 @@ class Trouble(NamedTuple):
 
     url: str
     cause: str
+    may_pass: bool = False
 
     def __str__(self) -> str:
         return f"{self.url}: {self.cause}"

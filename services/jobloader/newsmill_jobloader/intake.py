@@ -16,7 +16,7 @@ from newsmill.events import Capture, Job, Priority, UrlState
 from newsmill.index.urls import Standing
 from newsmill.mill import Mill
 from newsmill.urls import url_digest
-from newsmill_jobloader import rows
+from newsmill_jobloader import rows, updates
 from newsmill_jobloader.findings import Checkpoint, Cursor, Finding, Trouble
 from newsmill_jobloader.indexing import Indexer
 from newsmill_jobloader.jobfiles import BadLine, Entry
@@ -45,6 +45,7 @@ class Intake:
     ) -> None:
         self.tally = Tally()
         self.troubles: list[Trouble] = []
+        self.incomplete = False  # a part could not be read, for a reason that may pass
         self._mill, self._name, self._limit, self._poll = mill, source, limit, poll
         self._source = mill.sources.source(source)
         self._site = (self._source and self._source.site) or mill.settings.site
@@ -93,7 +94,9 @@ class Intake:
         """Make known URLs pending once more."""
         standings, moment = self._mill.urls.standings([job.url for job in jobs]), now()
         renewed = (
-            job.model_copy(update=self._request(job.url, standings[job.url], moment))
+            job.model_copy(
+                update={"retries": 0} | self._request(job.url, standings[job.url], moment)
+            )
             for job in jobs
         )
         await self._mill.bus.publish(topics.JOBLOADER, [_pending(job, moment) for job in renewed])
@@ -102,6 +105,7 @@ class Intake:
     def _report(self, found: BadLine | Trouble) -> None:
         if isinstance(found, Trouble):
             self.troubles = [*self.troubles[-9:], found]
+            self.incomplete |= found.may_pass
             logger.warning("cannot read", extra={"url": found.url, "reason": found.cause})
         else:
             self.tally.skipped_invalid += 1
@@ -126,13 +130,15 @@ class Intake:
                 level = logging.DEBUG if self._poll else logging.WARNING
                 logger.log(level, "not loaded", extra={"url": entry.url, "reason": str(erasure)})
                 continue
-            if held and resume and self._settled(held, micros(entry.lastmod), priority):
+            if held and resume and self._settled(held, entry, priority):
                 states += self._adopted(entry, held)
                 continue
+            last = self._mill.urls.state(entry.url) if held else None
             job = Job(
                 url=entry.url,
                 sitemap_url=entry.sitemap_url,
                 lastmod=entry.lastmod,
+                seen_lastmods=last and updates.lastmods_to_keep(entry.lastmod, last.job),
                 teaser=entry.teaser,
                 notes=rows.notes(entry),
                 priority=priority,
@@ -156,16 +162,23 @@ class Intake:
             "capture": self._stored(url) if held and held.status == "done" else None,
         }
 
-    def _settled(self, held: Standing, lastmod: int, priority: Priority) -> bool:
+    def _settled(self, held: Standing, entry: Entry, priority: Priority) -> bool:
         """Whether resuming leaves a known URL alone."""
         if held.status == "skipped" and held.stage == topics.JOBLOADER:
             return False  # it was withdrawn with its source
-        if held.status in _FINISHED or (self._poll and held.status == "failed"):
-            # With no `lastmod` on record, the page is known as it was when it was requested.
-            return lastmod <= (held.lastmod or held.requested_at)
         if held.status == "pending":
             return held.priority == "live" or priority == "bulk"  # else it moves up
-        return held.status != "failed"
+        if held.status == "queued" and held.stage == topics.JOBLOADER:
+            return True  # the fetch is still to come
+        if held.status == "failed" and not self._poll:
+            return False
+        stores = self._source and self._source.persist
+        if held.status == "normalized" and stores and held.source != self._name:
+            return False  # another source's dry run must not cost this one its article
+        if not entry.lastmod or micros(entry.lastmod) == held.lastmod:
+            return True
+        last = self._mill.urls.state(entry.url)
+        return last is not None and not updates.is_update(entry.lastmod, last.job)
 
     def _adopted(self, entry: Entry, held: Standing) -> list[UrlState]:
         """A list shows each of its rows, unless another source has that URL."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import aclosing, closing, nullcontext
 
 from newsmill import topics
-from newsmill.clock import micros, now
+from newsmill.clock import is_future, micros, now
 from newsmill.errors import NewsmillError, Transient, Unavailable
 from newsmill.events import Priority, Status
 from newsmill.facts import Facts
@@ -45,13 +45,15 @@ class Poll:
             await self._publish(progress)
             failure = await self._attempt(intake, full=full)
         error = failure or next(iter(intake.troubles), None)
+        # With no schedule, nothing else would bring it back to the parts that it missed.
+        missed = intake.incomplete and not (source.every or source.cron)
         outcome = {
             "kind": self._kind,
             "finished_at": now(),
             "found": sum(vars(intake.tally).values()),
             "loaded": intake.tally.loaded,
-            "failures": last.failures + 1 if failure else 0,
-            "retry": isinstance(failure, Transient),
+            "failures": last.failures + 1 if failure or missed else 0,
+            "retry": isinstance(failure, Transient) or missed,
             "error": error and str(error)[:_ERROR_LIMIT].encode(errors="replace").decode(),
         }
         await self._publish(progress.model_copy(update=outcome))
@@ -70,7 +72,8 @@ class Poll:
         for status in statuses:
             for page in self._mill.urls.of_source(self._source.name, status):
                 # What this very run released and has failed already is not tried twice.
-                jobs = [s.job for s in page if micros(s.at) < self._account.switch.run]
+                run = self._account.switch.run
+                jobs = [s.job for s in page if micros(s.at) < run or is_future(s.at)]
                 await intake.again(jobs)
 
     async def _attempt(self, intake: Intake, *, full: bool) -> Exception | None:

@@ -34,6 +34,7 @@ class Recovery:
     async def requeue_lost(self) -> None:
         """Searches only once retention has passed where a stage stood at the last search."""
         async with self._turn:
+            await self._mill.urls.sync()
             if not self._mill.urls.any_under_way():
                 return
             starts = await self._mill.log.start_offsets(self._topics)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from statistics import fmean
 
+from newsmill.clock import SKEW
 from newsmill.control import Hold
 from newsmill.health import Alert, Cause, SiteHealth, Usual
 from newsmill_monitor.pages import Page, Sample, weight
@@ -27,6 +28,7 @@ def judge(
     window: float,
     hold: Hold | None = None,
 ) -> SiteHealth:
+    earlier = earlier and _no_later_than(now, earlier)
     alert, usual = (earlier.alert, earlier.usual) if earlier else (None, None)
     cleared_at = earlier.cleared_at if earlier else None
     recent, past = _recent_and_past(windows, window)
@@ -76,6 +78,17 @@ def judge(
         cleared_at=cleared_at,
         at=now,
     )
+
+
+def _no_later_than(now: datetime, health: SiteHealth) -> SiteHealth:
+    """A time from a clock that was ahead would keep an alert up, or the baseline empty."""
+
+    def believed(moment: datetime | None) -> datetime | None:
+        return now if moment and moment > now + SKEW else moment
+
+    alert = health.alert and health.alert.model_copy(update={"since": believed(health.alert.since)})
+    times = {name: believed(getattr(health, name)) for name in ("cleared_at", "last_article_at")}
+    return health.model_copy(update={"alert": alert, **times})
 
 
 def _recent_and_past(windows: Windows, window: float) -> tuple[list[Page], list[Page]]:

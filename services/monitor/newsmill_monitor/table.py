@@ -90,11 +90,11 @@ class SiteTable:
         return False
 
     def by_site(self) -> dict[str, dict[float, Sample]]:
-        """Each site's windows. Those that are too old are deleted on the way."""
+        """Each site's windows. Those that are too old, or yet to come, are deleted on the way."""
         sites, horizon = defaultdict[str, dict[float, Sample]](dict), self._horizon
         for key in list(self._table.keys()):
             site, (start, end) = key
-            if end < horizon:
+            if end < horizon or start > time.time() + _CLOCK_SKEW:
                 del self._table[key]
             else:
                 sites[site][start] = self._sample(key)

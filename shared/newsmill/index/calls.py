@@ -6,6 +6,7 @@ from pathlib import Path
 
 from newsmill import topics
 from newsmill.bus import Bus
+from newsmill.clock import SKEW, now
 from newsmill.errors import Permanent
 from newsmill.events import Call
 from newsmill.index.base import Index
@@ -32,6 +33,16 @@ class CallIndex(Index[Call]):
         rows = self._query("SELECT tokens FROM days WHERE day = ?", day.isoformat())
         return int(rows[0][0]) if rows else 0
 
+    def backdate(self, today: date) -> None:
+        """Move to today what a clock that was ahead booked on later days."""
+        if self._query("SELECT 1 FROM days WHERE day > ?", today.isoformat()):
+            with self._changing() as db:
+                db.execute(
+                    "REPLACE INTO days SELECT ?1, total(tokens) FROM days WHERE day >= ?1",
+                    (today.isoformat(),),
+                )
+                db.execute("DELETE FROM days WHERE day > ?", (today.isoformat(),))
+
     def forget(self, erased: Callable[[str], bool]) -> None:
         """Drop the answers about some URLs."""
         with self._changing() as db:
@@ -39,11 +50,13 @@ class CallIndex(Index[Call]):
             db.execute("DELETE FROM calls WHERE erased(json_extract(call, '$.url'))")
 
     def _fold(self, entries: Sequence[tuple[Record, Call | Permanent]]) -> None:
+        future = (now() + SKEW).timestamp()
         for call in (call for _, call in entries if isinstance(call, Call)):
             self._db.execute(
                 "INSERT INTO calls VALUES (?1, ?2, ?3)"
-                " ON CONFLICT (fingerprint) DO UPDATE SET at = ?2, call = ?3 WHERE ?2 >= at",
-                (call.fingerprint, call.at.timestamp(), call.model_dump_json()),
+                " ON CONFLICT (fingerprint) DO UPDATE SET at = ?2, call = ?3"
+                " WHERE ?2 >= at OR at > ?4",
+                (call.fingerprint, call.at.timestamp(), call.model_dump_json(), future),
             )
             self._db.execute(
                 "INSERT INTO days VALUES (?1, ?2)"

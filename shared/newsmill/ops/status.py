@@ -56,8 +56,7 @@ class Overview(BaseModel):
 async def overview(mill: Mill) -> Overview:
     await mill.control.sync()
     # An enricher that has never run has no backlog worth showing.
-    begun = any((await mill.log.committed(topics.ENRICHER, [topics.PERSISTED])).values())
-    begun = begun or topics.ENRICHER in _blockages(mill)
+    begun = await _has_read(mill.log, topics.ENRICHER) or topics.ENRICHER in _blockages(mill)
     stages = {
         name: await _stage_status(mill, name) for name in (topics.STAGES if begun else mill.stages)
     }
@@ -153,6 +152,13 @@ async def settled(mill: Mill, stages: Sequence[str] = topics.CORE) -> bool:
         return False
     # Work moves in circles, so it may have reached a stage that was looked at earlier.
     return before == await mill.log.end_offsets(names)
+
+
+async def _has_read(log: Log, stage: str) -> bool:
+    """Retention moves a group's place too, even that of one which has never run."""
+    places = dict(await log.committed(stage, topics.INPUTS[stage]))
+    places |= {p: gap.start for p, gap in (await log.expired(stage, topics.INPUTS[stage])).items()}
+    return any(places.values())
 
 
 def _blockages(mill: Mill) -> dict[str, str | None]:

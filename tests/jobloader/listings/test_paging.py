@@ -64,6 +64,18 @@ async def test_a_poll_ends_even_if_the_old_top_is_gone(make_source, paper):
     assert len(archive.asked) == 10
 
 
+async def test_a_side_box_does_not_make_a_poll_think_that_it_has_caught_up(make_source, paper):
+    archive = Archive(paper, 9)
+    cards = archive.cards
+    box = "".join(f'<p class="card"><a href="/guide-{n}.html">{n}</a></p>' for n in range(90, 99))
+    archive.cards = lambda page: cards(page) + (box if page == 1 else "")
+    source = make_source(archive.by_pages)
+    await source.read()
+    new = archive.publish(6)
+    source.had += [f"{paper.origins[0]}/story-{n}.html" for n in new[:3]]  # as a feed would
+    assert await source.read() == new[3:]
+
+
 async def test_repeated_pages_end_a_list_but_one_does_not(make_source, paper):
     archive = Archive(paper, 12)
     cards = archive.cards

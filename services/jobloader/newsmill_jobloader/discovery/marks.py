@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from newsmill.clock import is_future, now
+from newsmill.http.conditions import conditional_headers, usable_date, usable_etag
 from newsmill_jobloader.discovery.periods import ANY_ZONE, Period, latest_meant
 from newsmill_jobloader.findings import Checkpoint, Cursor
 
 MAX_CURSOR_BYTES = 400_000  # well within a broker's message
 
-_MAX_VALIDATOR = 200
 _MARK_BYTES = 40  # a mark's key, time and punctuation
 
 Mark = tuple[int | None, str, str]  # lastmod as its parent gave it, ETag, Last-Modified
@@ -44,12 +45,11 @@ class Marks:
 
     def is_unchanged(self, url: str, lastmod: datetime | None) -> bool:
         stamp = self._mark(url)[0]
-        return lastmod is not None and stamp == int(lastmod.timestamp())
+        return stamp is not None and stamp == _stamp(lastmod)
 
     def conditions(self, url: str) -> dict[str, str]:
         _, etag, modified = self._mark(url)
-        headers = {"If-None-Match": etag, "If-Modified-Since": modified}
-        return {name: value for name, value in headers.items() if value}
+        return conditional_headers(etag, modified)
 
     def forget(self, url: str) -> None:
         if mark := self._marks.pop(_key(url), None):
@@ -57,7 +57,8 @@ class Marks:
 
     def note(self, url: str, lastmod: datetime | None, headers: Mapping[str, str]) -> None:
         self.forget(url)
-        mark = (_stamp(lastmod), _validator(headers, "etag"), _validator(headers, "last-modified"))
+        etag, modified = usable_etag(headers.get("etag")), usable_date(headers.get("last-modified"))
+        mark = (_stamp(lastmod), etag or "", modified or "")
         if any(mark) and self._bytes + _size(mark) <= MAX_CURSOR_BYTES:
             self._marks[_key(url)] = mark
             self._bytes += _size(mark)
@@ -90,13 +91,8 @@ def _size(mark: Mark) -> int:
 
 def _stamp(lastmod: datetime | None) -> int | None:
     """None while the document may yet change under the same `lastmod`, as on its own day."""
-    if lastmod is None:
+    if lastmod is None or is_future(lastmod):
         return None
     latest = latest_meant(lastmod)
-    settled = latest == lastmod or latest + ANY_ZONE < datetime.now(UTC)
+    settled = latest == lastmod or latest + ANY_ZONE < now()
     return int(lastmod.timestamp()) if settled else None
-
-
-def _validator(headers: Mapping[str, str], name: str) -> str:
-    value = headers.get(name, "")
-    return value if value.isascii() and value.isprintable() and len(value) <= _MAX_VALIDATOR else ""

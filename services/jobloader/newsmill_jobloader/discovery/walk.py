@@ -123,9 +123,11 @@ class Walk:
                         yield finding
                 self._failures = 0
             except Failure as failure:
-                self._failures = self._failures + 1 if isinstance(failure, Transient) else 0
+                may_pass = isinstance(failure, Transient)
+                self._failures = self._failures + 1 if may_pass else 0
                 last = f"; gave up after {MAX_FAILURES} failures in a row"
-                yield Trouble(url, f"{failure}{last if self._failures == MAX_FAILURES else ''}")
+                cause = f"{failure}{last if self._failures == MAX_FAILURES else ''}"
+                yield Trouble(url, cause, may_pass)
 
     async def _visit(self, child: Child, level: int) -> Findings:
         entry = child.entry

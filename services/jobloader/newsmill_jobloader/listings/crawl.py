@@ -11,7 +11,7 @@ from newsmill.profiles import Listing
 from newsmill_jobloader.findings import Cursor
 
 _PACE = {"delay", "wait", "milestone"}  # these keys change no page
-_TOP_LINKS = 50
+_TOP_LINKS = 500
 _STALE_PAGES = 10  # ends a poll of a list whose old top is gone
 
 
@@ -52,7 +52,9 @@ class Crawl(BaseModel):
     def note(self, page: int, links: Sequence[str], *, any_new: bool) -> None:
         """Record a page, by those of its links that no earlier page of this reading had."""
         digests = [_digest(link) for link in links]
-        self.top = self.top or digests[:_TOP_LINKS]
+        if not self.top:
+            self.top = digests[:_TOP_LINKS]
+            self.old_top = _moved(self.old_top, self.top) or self.old_top
         self.met = sorted({*self.met, *digests}.intersection(self.old_top))
         if any_new or page <= self.page:  # of course nothing is new on a page read before
             self.stale = 0
@@ -62,6 +64,13 @@ class Crawl(BaseModel):
 
     def next(self) -> "Crawl":
         return Crawl(listing=self.listing, old_top=self.top)
+
+
+def _moved(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    """The old links but for those that kept their places, as a side box's do whatever is new."""
+    pairs = [*zip(old, new, strict=False), *zip(reversed(old), reversed(new), strict=False)]
+    fixed = {was for was, link in pairs if was == link}
+    return [link for link in old if link not in fixed]
 
 
 def _digest(text: str) -> str:
