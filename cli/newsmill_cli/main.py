@@ -33,8 +33,10 @@ def _run() -> int:
     import click
 
     from newsmill.errors import NewsmillError
+    from newsmill.limits import raise_file_limit
     from newsmill_cli.commands.group import newsmill
 
+    raise_file_limit()
     # Modules and events are many, and seldom garbage. Usual collections would keep walking them.
     gc.freeze()
     gc.set_threshold(50_000)

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field
 
 from newsmill import topics
 from newsmill.bus import Bus
-from newsmill.clock import now
+from newsmill.clock import is_future, now
 from newsmill.facts import Fact, Facts
 from newsmill.log import Offsets, Partition
 
@@ -117,6 +117,9 @@ class Hold(ControlFact):
     reason: str
     down_since: AwareDatetime | None = Field(default=None, description="Null for a mere pause.")
     witness: str | None = Field(default=None, description="The URL to probe.")
+    pages_only: bool = Field(
+        default=False, description="The server answers and its pages fail, so feeds are still read."
+    )
     at: AwareDatetime = Field(default_factory=now)
 
     @property
@@ -124,8 +127,15 @@ class Hold(ControlFact):
         return f"hold/{self.host}"
 
     @property
+    def is_from_the_future(self) -> bool:
+        """Whether it was placed by a clock that was ahead, so that its times mean nothing."""
+        return is_future(self.at)
+
+    @property
     def wait(self) -> float:
         """Seconds left until `until`."""
+        if self.is_from_the_future:
+            return 0.0
         return max(0.0, (self.until - now()).total_seconds())
 
     @property

@@ -135,7 +135,7 @@ async def test_the_cache_drops_what_was_used_longest_ago(monkeypatch):
     monkeypatch.setattr(robots, "_CACHE_BYTES", 25_000)
     asked = []
 
-    async def read(address):
+    async def read(address, live):
         asked.append(address)
         return b"#" * 10_000
 

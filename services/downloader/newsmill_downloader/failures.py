@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from newsmill.errors import Deferred, Failure, Permanent, Transient
+from newsmill.errors import Busy, Deferred, Failure, Permanent, Transient
 from newsmill_downloader.layout import Slot
 
 _CREDENTIALS = re.compile(r"(?<=//)[^/?#]*@")
@@ -21,7 +21,8 @@ def combine(failures: Mapping[Slot, Failure], total: int) -> Failure:
     if not passing:
         return Permanent(next(iter(failures.values())).error_type, message)
     at_fault = [failure for failure in passing if not isinstance(failure, Deferred)]
-    kind, first = (Transient, at_fault[0]) if at_fault else (Deferred, passing[0])
+    waiting = Busy if all(isinstance(failure, Busy) for failure in passing) else Deferred
+    kind, first = (Transient, at_fault[0]) if at_fault else (waiting, passing[0])
     return kind(first.error_type, message, max(failure.retry_after for failure in passing))
 
 

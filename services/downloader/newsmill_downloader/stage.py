@@ -3,25 +3,31 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from uuid import UUID
 from weakref import WeakValueDictionary
 
 from newsmill import takedown
 from newsmill.articles import Article
-from newsmill.errors import Failure, Permanent, Unavailable, UsageError
+from newsmill.errors import Failure, InvalidUrl, Permanent, Unavailable, UsageError
 from newsmill.events import AssetsDone, Event, Persisted
+from newsmill.limits import check_shortage
 from newsmill.mill import Mill
+from newsmill.runtime.admission import Admission
 from newsmill.runtime.stage import Stage
 from newsmill.share import Share
+from newsmill.urls import host_of, normalise_url
 from newsmill_downloader.download import Downloads
 from newsmill_downloader.failures import combine, describe
 from newsmill_downloader.inventory import Inventory
-from newsmill_downloader.layout import Slot
+from newsmill_downloader.layout import Layout, Slot
 from newsmill_downloader.raw_pages import RawPages
 from newsmill_downloader.shelf import Shelf
 
 logger = logging.getLogger(__name__)
+
+_FEWEST_PLACES = 64
+_PASSING = 64  # articles beyond those places, which have no files or go back to the log
 
 
 class _Incomplete(Exception):
@@ -36,7 +42,9 @@ class Downloader(Stage[Persisted]):
 
     def __init__(self, mill: Mill) -> None:
         # More articles than requests: some only wait for their host's turn.
-        self.concurrency = 4 * mill.settings.max_workers
+        places = max(_FEWEST_PLACES, 4 * mill.settings.max_workers)
+        self._admission = Admission(places)
+        self.concurrency = places + _PASSING
         self._media, self._storage = mill.settings.media, mill.storage
         self._erasures = mill.erasures
         self._downloads = Downloads(mill)
@@ -66,7 +74,11 @@ class Downloader(Stage[Persisted]):
             return [_report(event)]
         if await self._has_nothing_to_keep(event.article):
             return [_report(event, files=[])]
-        async with self._locked({event.article.id, *event.article.merged_ids}):
+        hosts = _hosts(event.article)
+        async with (
+            self._admission.place(hosts, live=_is_news(event)) if hosts else nullcontext(),
+            self._locked({event.article.id, *event.article.merged_ids}),
+        ):
             inventory = await Inventory.load(self._storage, event.article.id)
             if inventory.merged_into:
                 return [_report(event)]
@@ -91,8 +103,8 @@ class Downloader(Stage[Persisted]):
         """Download the missing files side by side. Each runs to its own end."""
 
         async def download(slot: Slot) -> None:
-            async with self._downloads.fetch(slot, event.article.url) as downloaded:
-                await shelf.add(slot, downloaded)
+            async with self._downloads.fetch(slot, event.article.url, live=_is_news(event)) as file:
+                await shelf.add(slot, file)
 
         slots, failures = shelf.missing, {}
         errors = await asyncio.gather(*map(download, slots), return_exceptions=True)
@@ -119,6 +131,19 @@ class Downloader(Stage[Persisted]):
             yield
 
 
+def _hosts(article: Article) -> str:
+    """Those that its files are on, as one name: it takes as long as the slowest of them."""
+    hosts = set()
+    for slot in Layout.of(article).slots:
+        with suppress(InvalidUrl):
+            hosts.add(host_of(normalise_url(slot.address)))
+    return ", ".join(sorted(hosts))
+
+
+def _is_news(event: Persisted) -> bool:
+    return event.job.priority == "live" and not (event.version.replay or event.version.rerun)
+
+
 def _report(event: Persisted, **found: object) -> AssetsDone:
     about = {
         "job": event.job,
@@ -134,6 +159,7 @@ def _failure(error: BaseException) -> Failure:
         return error
     if isinstance(error, Unavailable | UsageError) or not isinstance(error, Exception):
         raise error
+    check_shortage(error)
     # Named here and not by the runtime, so that the other files are still reported.
     logger.error("a bug in a download", exc_info=error)
     return Permanent("bug", f"{type(error).__name__}: {error}")

@@ -6,7 +6,7 @@ from newsmill.clock import now
 from newsmill.errors import Skip, Transient
 from newsmill.events import Capture, Event, Fetched, Job, Version
 from newsmill.html_only import check_content, check_label
-from newsmill.http import Client
+from newsmill.http import Client, endings
 from newsmill.http.reply import NOT_MODIFIED, Reply, Served
 from newsmill.http.robots import Disallowed
 from newsmill.mill import Mill
@@ -33,6 +33,7 @@ class Fetcher(Stage[Job]):
             silence=settings.request_timeout,
             control=mill.control,
             pages=True,
+            articles=True,
         )
         self._renderer = Renderer(mill, self._client)
         # All that the jobloader may release, so that jobs which wait for their host's turn keep
@@ -56,11 +57,14 @@ class Fetcher(Stage[Job]):
             raise Skip(refusal.message) from None
 
     async def _fetch(self, job: Job, stored: Capture | None) -> Sequence[Event]:
-        headers = _HEADERS | conditions(stored)
-        deadline, live = self._settings.page_deadline, job.priority == "live"
-        async with self._client.get(job.url, headers, deadline, live=live) as reply:
-            check_redirect(job.url, reply.url)
-            served = None if reply.status == NOT_MODIFIED else await self._read(reply)
+        reply, served = await self._request(job, _HEADERS | conditions(stored))
+        if served and _may_be_cut_off(reply, served):
+            first = served.body
+            reply, served = await self._request(job, _HEADERS)
+            if not served or (
+                _may_be_cut_off(reply, served) and not endings.end_alike(first, served.body)
+            ):
+                raise endings.cut_off(reply.url)
         version = Version(fetched_at=now())
         if not served:
             if stored and stored.url == reply.url:
@@ -84,6 +88,12 @@ class Fetcher(Stage[Job]):
         # The state tells the jobloader that this host has room for another job.
         return [job.state("queued", self.name), fetched]
 
+    async def _request(self, job: Job, headers: dict[str, str]) -> tuple[Reply, Served | None]:
+        deadline, live = self._settings.page_deadline, job.priority == "live"
+        async with self._client.get(job.url, headers, deadline, live=live) as reply:
+            check_redirect(job.url, reply.url)
+            return reply, None if reply.status == NOT_MODIFIED else await self._read(reply)
+
     async def _render(self, job: Job, stored: Capture | None) -> Sequence[Event]:
         page, version = await self._renderer.render(job), Version(fetched_at=now())
         check_redirect(job.url, page.url)
@@ -105,3 +115,9 @@ class Fetcher(Stage[Job]):
     def _unchanged(self, job: Job, stored: Capture, version: Version) -> Event:
         same = {name: getattr(stored, name) for name in Capture.OUTCOME}
         return job.state("done", self.name, version=version, reason="unchanged", **same)
+
+
+def _may_be_cut_off(reply: Reply, served: Served) -> bool:
+    return reply.close_delimited and not endings.is_certainly_whole(
+        served.body, reply.url, reset=reply.was_reset
+    )

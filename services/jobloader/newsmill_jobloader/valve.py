@@ -7,14 +7,16 @@ live URL never waits there behind a backfill.
 import math
 import random
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice, takewhile
 
 from newsmill import topics
+from newsmill.clock import now
+from newsmill.control import Hold
 from newsmill.events import Job, Priority
 from newsmill.mill import Mill
-from newsmill.runtime.backlog import unstored
+from newsmill.runtime.backlog import span, unstored
 from newsmill.sources.model import Released
 from newsmill.sources.permits import Permits
 
@@ -28,7 +30,8 @@ class Valve:
         self._mill = mill
         self._last_host: dict[Priority, str] = {"live": "", "bulk": ""}
         self._rate = lru_cache(_RATES_KEPT)(self._rate_of)
-        self._held: Collection[str] = ()
+        self._held: dict[str, Hold] = {}
+        self._awaiting_files: set[str] = set()
         self.behind = False  # bulk URLs wait for later stages, as of the last release
 
     async def release(self) -> int:
@@ -38,6 +41,7 @@ class Valve:
             return 0
         self._held = await self._mill.control.holds()
         self.behind = behind = await backed_up(self._mill)
+        self._awaiting_files = await _awaiting_files(self._mill)
         await self._mill.sources.sync()
         permits = Permits(self._mill)
         jobs = [*self._due("live", permits), *(() if behind else self._due("bulk", permits))]
@@ -58,16 +62,18 @@ class Valve:
         room = 2 * window - sum(count for host, count in queued.items() if host not in self._held)
         share, lanes = max(_FEWEST, window // max(2, len(hosts))), len(urls.lanes())
         for host, sources in hosts:
-            allowance = share
+            if priority == "bulk" and host in self._awaiting_files:
+                continue
+            allowance, samples = share, _samples(self._held.get(host))
             if rate := self._rate(host):
                 allowance = min(share, max(_FEWEST, lanes, math.ceil(rate * _SECONDS_AHEAD)))
-            wanted = min(room, allowance - queued.get(host, 0))
+            wanted = min(room, allowance + samples - queued.get(host, 0))
             first = random.randrange(len(sources))
             for place in range(len(sources) if wanted > 0 else 0):
                 # Sources share a host evenly, and any may go first.
                 source = sources[(first + place) % len(sources)]
                 count = min(math.ceil(wanted / (len(sources) - place)), permits.left(source))
-                jobs = urls.pending_jobs(priority, host, source, int(count))
+                jobs = urls.pending_jobs(priority, host, source, int(count), newest=bool(samples))
                 permits.spend(source, len(jobs))
                 wanted, room = wanted - len(jobs), room - len(jobs)
                 self._last_host[priority] = host
@@ -99,6 +105,25 @@ class Valve:
         """Hosts with URLs to release, starting after the one that was served last."""
         last, queues = self._last_host[priority], permits.open_queues
         return chain(queues(priority, last), takewhile(lambda q: q[0] <= last, queues(priority)))
+
+
+def _samples(hold: Hold | None) -> int:
+    """More URLs for the probes of a host whose pages fail: those in `jobs` may all be broken.
+
+    They come from the other end of its backlog, a few each time that the outage has doubled.
+    """
+    if not (hold and hold.pages_only and hold.down_since):
+        return 0
+    seconds = max(1, int((now() - hold.down_since).total_seconds()))
+    return _FEWEST * seconds.bit_length()
+
+
+async def _awaiting_files(mill: Mill) -> set[str]:
+    """The hosts that are far ahead of their files. More would only circle in the retry topics."""
+    lead, longest_waits = mill.settings.bulk_lead, topics.retry_topics("downloader")[-1:]
+    if lead and (await span(mill.log, "downloader", longest_waits)).size:
+        return mill.urls.hosts_awaiting_files(at_least=lead)
+    return set()
 
 
 async def backed_up(mill: Mill) -> bool:

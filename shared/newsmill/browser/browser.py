@@ -57,12 +57,15 @@ class Browser:
                     accept_downloads=False,
                 )
                 yield await Tab.create(context, relay, deadline.when())
+            relay.check_outage()
         except TimeoutError:
             if not deadline.expired():  # it is the caller's own
                 raise
+            relay.check_outage()
             message = f"the page did not finish in the browser within {seconds:g} s"
             raise Transient("browser_timeout", message) from None
         except Error as error:
+            relay.check_outage()
             raise Transient("browser", f"the browser failed: {first_line(error)}") from None
         finally:
             self._tabs -= 1

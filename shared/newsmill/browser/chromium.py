@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from newsmill.errors import SettingsError
+from newsmill.limits import check_report
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright
@@ -64,6 +65,7 @@ class Chromium:
         except BaseException as error:
             await driver.stop()
             if isinstance(error, Error | TimeoutError):
+                check_report(first_line(error))
                 raise SettingsError(f"Chromium does not start: {first_line(error)}") from None
             raise
         return cls(driver, browser, next(p["id"] for p in processes if p["type"] == "browser"))

@@ -16,6 +16,8 @@ import httpx
 
 from newsmill.errors import NewsmillError, Permanent, Transient, Unavailable
 from newsmill.http import Client, Reply
+from newsmill.http.buffer import gathered
+from newsmill.http.endings import is_certainly_whole
 from newsmill.http.failures import status_failure
 from newsmill.settings import Settings
 
@@ -27,7 +29,7 @@ logger = logging.getLogger(__name__)
 Paused = dict[str, Any]  # a Fetch.requestPaused event
 
 MAX_REQUESTS = 500
-_AT_ONCE = 8  # each may hold a body of `max_page_bytes`
+_AT_ONCE = 8
 
 _WANTED = ("Document", "Script", "Stylesheet", "XHR", "Fetch", "Media", "Preflight", "Other")
 _FILES = ("Script", "Stylesheet")
@@ -62,7 +64,8 @@ class Relay:
         self.on_answer: Callable[[Exchange], None] = lambda exchange: None
         self.requests_left = MAX_REQUESTS  # whoever keeps a tab for long tops it up
         self.document: Exchange | NewsmillError | None = None
-        self.setback: Transient | Unavailable | None = None  # of a script or data, if it may pass
+        self.setback: Transient | None = None  # of a script or data, if it may pass
+        self.outage: Unavailable | None = None  # of our own, met by any request
         self.last_active = 0.0  # by the event loop's clock
         self._settings, self._pages, self._files = settings, pages, files
         self._slots = asyncio.Semaphore(_AT_ONCE)
@@ -74,6 +77,11 @@ class Relay:
     @property
     def busy(self) -> bool:
         return bool(self._tasks)
+
+    def check_outage(self) -> None:
+        """A page that lacks a part through our own fault must be opened again."""
+        if self.outage:
+            raise self.outage
 
     async def attach(self, session: "CDPSession") -> None:
         def on_request(paused: Paused) -> None:
@@ -102,6 +110,8 @@ class Relay:
                 exchange = await self._exchange(paused, is_main)
                 self.last_active = asyncio.get_running_loop().time()
         except NewsmillError as error:
+            if isinstance(error, Unavailable):
+                self.outage = error
             logger.debug("a request of the browser failed: %s", error)
             if is_main:
                 self.document = error
@@ -115,7 +125,7 @@ class Relay:
             await session.send("Fetch.failRequest", request | {"errorReason": "Failed"})
 
     def _note_setback(self, paused: Paused, error: NewsmillError) -> None:
-        if isinstance(error, Transient | Unavailable) and paused["resourceType"] in _CONTENT:
+        if isinstance(error, Transient) and paused["resourceType"] in _CONTENT:
             self.setback = error
 
     def _is_wanted(self, paused: Paused) -> bool:
@@ -150,7 +160,9 @@ class Relay:
                 self._note_setback(paused, _refusal(url, reply))
             if not redirects and _is_media(kind, url, reply):
                 return None
-            body = b"" if redirects else b"".join([part async for part in reply.chunks(limit)])
+            body = b"" if redirects else await gathered(reply.chunks(limit))
+            if is_main and not redirects and reply.close_delimited:
+                is_certainly_whole(body, url, reset=reply.was_reset)
         asked = self._redirected.pop(paused.get("redirectedRequestId", ""), url)
         exchange = Exchange(asked, url, reply.status, reply.headers, body)
         if redirects:

@@ -15,7 +15,7 @@ from newsmill.http.agents import user_agents
 from newsmill.http.deadline import Deadline
 from newsmill.http.failures import status_failure
 from newsmill.http.hosts import Host, is_outage
-from newsmill.http.outages import Outages
+from newsmill.http.outages import Outages, Purpose
 from newsmill.http.pacing import Pacer
 from newsmill.http.redirects import Chain
 from newsmill.http.reply import NOT_MODIFIED, Reply
@@ -36,7 +36,8 @@ class Client:
 
     It gives up on a server that says nothing for `silence` seconds. It obeys robots.txt, the
     profiles' `[fetch]` tables, and the holds that it shares with others through `control`.
-    A client for `pages` also keeps to Crawl-delay, and decides when a host is down.
+    A client for `pages` also keeps to Crawl-delay, and decides when a host is down. If they are
+    `articles`, it judges by them alone.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Client:
         silence: float,
         control: Control | None = None,
         pages: bool = False,
+        articles: bool = False,
     ) -> None:
         self._settings, self._profiles = settings, profiles
         self._rate, self._pages = rate, pages
@@ -57,13 +59,14 @@ class Client:
             settings.max_workers, settings.host_connections, lambda name: self._host(name).interval
         )
         self._robots = robots.Robots(self._read_opening)
-        self._outages = Outages(control, self._probe, settings.host_outage_limit, judge=pages)
+        purpose: Purpose = "articles" if articles else "pages" if pages else "files"
+        self._outages = Outages(control, self._probe, settings.host_outage_limit, purpose)
         # Used without httpx.AsyncClient, which would share one cookie jar among all pages.
         self._transport = Transport(settings, silence, control)
 
     def keep_to(self, share: Share) -> None:
         """Use only this part of each host's rate and connections."""
-        self._pacer.share = share
+        self._pacer.share = self._outages.share = share
 
     @asynccontextmanager
     async def get(
@@ -113,11 +116,16 @@ class Client:
     ) -> AsyncIterator[httpx.Response]:
         """Make the chain's next request once its host may be asked, and learn from the result."""
         host, url = self._host(host_of(chain.url)), chain.url
+        method = chain.request.method
+        page = url if method == "GET" else None
+        fallback = robots.address_for(url)
+        if not self._obeys_robots(host):
+            fallback = fallback.removesuffix(robots.PATH) + "/"
         while True:
-            await self._outages.admit(host)
+            await self._outages.admit(host, page, fallback, live=live)
             started = time.monotonic()
             try:
-                await self._ask_robots(host, chain)
+                await self._ask_robots(host, chain, live=live)
                 async with self._pacer.turn(host.name, live=live):
                     if self._outages.bars(host):  # since this request began to wait
                         continue
@@ -128,14 +136,14 @@ class Client:
                     ):
                         yield response
             except Failure as failure:
-                self._note(host, url, failure, started)
+                self._note(host, method, url, failure, started)
                 raise
             if response.is_error:
-                self._note(host, url, status_failure(url, response), started)
+                self._note(host, method, url, status_failure(url, response), started)
             elif not response.has_redirect_location:  # a front server redirects, whatever is behind
                 host.answered()
-                if response.request.method == "GET":
-                    host.witness = url
+                if page:
+                    host.pages.served(page)
             return
 
     def _new_host(self, name: str) -> Host:
@@ -154,9 +162,9 @@ class Client:
     def _obeys_robots(self, host: Host) -> bool:
         return self._settings.robots if host.rules.robots is None else host.rules.robots
 
-    async def _ask_robots(self, host: Host, chain: Chain) -> None:
+    async def _ask_robots(self, host: Host, chain: Chain, *, live: bool) -> None:
         if self._obeys_robots(host):
-            rules = await self._robots.rules(robots.address_for(chain.url))
+            rules = await self._robots.rules(robots.address_for(chain.url), live=live)
             if self._pages:
                 host.crawl_delay = rules.crawl_delay
             if not rules.allows(str(chain.request.url)):
@@ -169,36 +177,32 @@ class Client:
             chain.request.extensions["silence"] = host.rules.request_timeout
         return await self._transport.handle_async_request(chain.request)
 
-    def _note(self, host: Host, url: str, failure: Failure, started: float) -> None:
+    def _note(self, host: Host, method: str, url: str, failure: Failure, started: float) -> None:
         """Learn from a failure how the host is doing."""
         unread = isinstance(failure, robots.Unreachable)
         if isinstance(failure, Transient) and (unread or is_outage(failure)):
-            if unread or not host.witness:
-                address = robots.address_for(url)
-                home = address.removesuffix(robots.PATH) + "/"
-                host.witness = address if self._obeys_robots(host) else home
             host.failed(url, failure, started)
+            if method == "GET":
+                host.pages.failed(url)
             self._outages.heed(host, failure)
         elif not isinstance(failure, robots.Disallowed):  # for which nothing was asked
             host.answered()
 
-    async def _probe(self, url: str) -> Transient | None:
-        try:
-            await self._read_opening(url)
-        except Failure as failure:
-            is_down = robots.is_unreachable if url.endswith(robots.PATH) else is_outage
-            if isinstance(failure, Transient) and is_down(failure):
-                return failure
-        return None
+    async def _probe(self, url: str, live: bool) -> None:
+        is_page = not url.endswith(robots.PATH)
+        if is_page:
+            await self._ask_robots(self._host(host_of(url)), self._chain(url, {}), live=live)
+        if not await self._read_opening(url, live) and is_page:
+            raise Transient("empty", f"{url} answered with an empty body")
 
-    async def _read_opening(self, url: str) -> bytes:
+    async def _read_opening(self, url: str, live: bool) -> bytes:
         """For robots.txt and probes, which other requests wait for. Paced, but never barred."""
         chain, body = self._chain(url, {}), bytearray()
         clock = self._clock(chain, self._settings.page_deadline)
         while True:
             host = self._host(host_of(chain.url))
             async with (
-                self._pacer.turn(host.name, live=True),
+                self._pacer.turn(host.name, live=live, first=True),
                 clock.running(host.name),
                 aclosing(await self._send(host, chain)) as response,
             ):

@@ -7,6 +7,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from aiohttp import AddrInfoType
 
 from newsmill.errors import Permanent
+from newsmill.limits import check_free_files, check_shortage
 
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
@@ -48,7 +49,9 @@ async def check_name(host: str, seconds: float) -> None:
     try:
         async with asyncio.timeout(seconds):
             found = await asyncio.to_thread(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
+    except (OSError, UnicodeError) as error:
+        check_shortage(error)
+        check_free_files()
         return  # on some networks only the proxy can look names up
     for *_, (address, *_) in found:
         if not is_public(str(address)):

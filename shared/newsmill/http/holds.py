@@ -81,6 +81,8 @@ class Holds:
         for host, hold in ours.items():
             # Writers cross, and the last one wins. A Retry-After is never cut short by that.
             theirs = self._holds.get(host)
+            if theirs and theirs.is_from_the_future:
+                theirs = None
             if not hold.down_since and hold.wait and (not theirs or theirs.until < hold.until):
                 self.place((theirs or hold).model_copy(update={"until": hold.until}))
 
@@ -88,5 +90,6 @@ class Holds:
         """A host that is down stays held until a probe passes, unless no job asks for one."""
         for host, hold in list(self._holds.items()):
             lapsed = (now() - hold.until).total_seconds()
-            if lapsed > _LINGER + (Hold.LONGEST_PAUSE + self._outage_limit) * bool(hold.down_since):
+            kept = _LINGER + (Hold.LONGEST_PAUSE + self._outage_limit if hold.down_since else 0)
+            if lapsed > kept or (hold.is_from_the_future and not hold.down_since):
                 self.lift(host)

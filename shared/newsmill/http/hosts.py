@@ -5,14 +5,11 @@ import math
 import time
 from collections import deque
 
-from newsmill.errors import Failure
+from newsmill.errors import Deferred, Failure, Transient
 from newsmill.profiles.model import FetchRules
 
-_OUTAGES = {"connection", "dns", "timeout", "tls"} | {
-    # From 520 on, it is Cloudflare that cannot reach the site.
-    f"http_{status}"
-    for status in (429, 502, 503, 504, *range(520, 525))
-}
+# A 403 is transient only because a proxy can be rotated, and the login is the proxy's affair.
+_NOT_OUTAGES = ("http_403", "proxy_login")
 _SUSPECT_AFTER = 3  # distinct URLs that fail in a row
 _FAILURES_KEPT = 64
 
@@ -24,15 +21,74 @@ _RECOVERY = 0.93  # of the interval is left after an answer, so ten answers undo
 
 def is_outage(failure: Failure) -> bool:
     """Whether a host that is down would fail like this."""
-    return failure.error_type in _OUTAGES
+    passing = isinstance(failure, Transient) and not isinstance(failure, Deferred)
+    return passing and failure.error_type not in _NOT_OUTAGES
+
+
+class Pages:
+    """The pages with which a host can be probed."""
+
+    def __init__(self) -> None:
+        self.last_good: str | None = None
+        # Those asked for since that one. The key lacks the scheme, which a redirect may change.
+        self._untried: dict[str, str] = {}
+        self._failing: dict[str, str] = {}
+        self._broken: set[str] = set()
+
+    def served(self, url: str) -> None:
+        self.last_good = url
+        self._untried.clear()
+        self._failing.clear()
+        self._broken.clear()
+
+    def waits(self, url: str) -> None:
+        if _key(url) not in self._failing:
+            _keep(self._untried, url)
+
+    def failed(self, url: str) -> None:
+        self._untried.pop(_key(url), None)
+        self._failing.pop(_key(url), None)
+        _keep(self._failing, url)
+
+    def forget(self, url: str) -> None:
+        self._untried.pop(_key(url), None)
+        self._failing.pop(_key(url), None)
+        if url == self.last_good:
+            self.last_good = None
+
+    def to_try(self) -> str | None:
+        """The newest that has not been tried, else the one that was tried longest ago."""
+        untried = next(reversed(self._untried.values()), None)
+        return untried or next(iter(self._failing.values()), None)
+
+    def all_tried(self, at_most: float) -> bool:
+        return not self._untried and len(self._failing) <= at_most
+
+    def blame(self) -> None:
+        """The pages that fail are broken, so their further failures say nothing of the host."""
+        self._broken = set(self._failing)
+
+    def is_broken(self, url: str) -> bool:
+        return _key(url) in self._broken
+
+
+def _key(url: str) -> str:
+    return url.partition(":")[2]
+
+
+def _keep(pages: dict[str, str], url: str) -> None:
+    pages[_key(url)] = url
+    if len(pages) > _FAILURES_KEPT:
+        del pages[next(iter(pages))]
 
 
 class Host:
     def __init__(self, name: str, rules: FetchRules, rate: float) -> None:
         self.name, self.rules = name, rules
         self.crawl_delay = 0.0
-        self.witness: str | None = None  # the URL that tells whether the host is up
+        self.pages = Pages()
         self.probing = asyncio.Lock()
+        self.failed_probes = 0  # in a row
         self._by_rate = 1 / rate if rate else 0
         self._slowed, self._slowed_at = 0.0, -math.inf
         self._in_a_row: set[str] = set()
@@ -53,7 +109,7 @@ class Host:
 
     def failed(self, url: str, failure: Failure, started: float) -> None:
         """Note an outage, met by a request that `started` then by the monotonic clock."""
-        if not self.suspect:
+        if not self.suspect and not self.pages.is_broken(url):
             self._in_a_row.add(url)
         alone, again = len(self._in_a_row) == 1, url in self._failed
         if not again:

@@ -8,7 +8,7 @@ import time
 import aiohttp
 from yarl import URL
 
-from newsmill.clock import now
+from newsmill.clock import is_future, now
 from newsmill.control import Control, Rotation
 from newsmill.errors import SettingsError, Unavailable
 from newsmill.settings import Settings
@@ -76,7 +76,7 @@ class Rotator:
 
     async def _rotate(self) -> None:
         last = await self._look()
-        if last and (now() - last.at).total_seconds() < self._interval:
+        if last and not is_future(last.at) and (now() - last.at).total_seconds() < self._interval:
             return
         claim = Rotation(number=last.number + 1 if last else 1, by=self._name)
         await self._control.publish("proxy", claim)

@@ -8,7 +8,8 @@ import httpx
 from isal.isal_zlib import crc32
 
 from newsmill.errors import Transient
-from newsmill.packing import Unpacker, packing_of
+from newsmill.http.buffer import gathered
+from newsmill.packing import PLAIN, Unpacker, packing_of
 from newsmill.urls import host_of
 
 NOT_MODIFIED = 304
@@ -32,6 +33,17 @@ class Reply:
         self.packing = packing_of(response.headers.get("content-encoding", ""))
         self._response = response
 
+    @property
+    def close_delimited(self) -> bool:
+        """Whether only the end of the connection ends the body, so that a cut looks the same."""
+        chunked = "chunked" in self.headers.get("transfer-encoding", "").lower()
+        return not (chunked or "content-length" in self.headers or self.packing != PLAIN)
+
+    @property
+    def was_reset(self) -> bool:
+        """Whether the connection broke, and was not closed. Known once the body has been read."""
+        return bool(self._response.extensions["was_reset"]())
+
     def raw(self) -> AsyncIterator[bytes]:
         """The body as it is on the wire, without limit."""
         return self._response.aiter_raw()
@@ -46,15 +58,19 @@ class Reply:
 
     async def as_served(self, limit: int) -> Served:
         """The body as it is on the wire, once it is known to unpack whole and within `limit`."""
-        unpacker, parts, opening = self._unpacker(limit), [], b""
+        unpacker, opening = self._unpacker(limit), b""
         size = checksum = 0
-        async for data in self.raw():
-            parts.append(data)
+
+        def checked(data: bytes) -> bytes:
+            nonlocal opening, size, checksum
             for piece in unpacker.feed(data):
                 opening += piece[: _OPENING_BYTES - len(opening)]
                 size, checksum = size + len(piece), crc32(piece, checksum)
+            return data
+
+        body = await gathered(checked(data) async for data in self.raw())
         self._check_end(unpacker)
-        return Served(b"".join(parts), opening, f"{size}:{checksum:08x}")
+        return Served(body, opening, f"{size}:{checksum:08x}")
 
     def _unpacker(self, limit: int) -> Unpacker:
         unpacker = Unpacker(self.packing, limit)

@@ -70,12 +70,12 @@ class _Entry:
 class Robots:
     """Each origin's rules. Those used longest ago make room for new ones."""
 
-    def __init__(self, read: Callable[[str], Awaitable[bytes]]) -> None:
+    def __init__(self, read: Callable[[str, bool], Awaitable[bytes]]) -> None:
         self._read = read
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._size = 0
 
-    async def rules(self, address: str) -> Rules:
+    async def rules(self, address: str, *, live: bool = False) -> Rules:
         """Raises `Transient` while the file is unreachable and no copy is at hand."""
         entry = self._entries.get(address) or self._keep(address, _Entry())
         self._entries.move_to_end(address)
@@ -85,14 +85,14 @@ class Robots:
         async with entry.fetching:
             # Those who waited for a fetch share its result, even a failure.
             if time.monotonic() >= entry.expires and entry.failure is earlier:
-                await self._renew(address, entry)
+                await self._renew(address, entry, live)
         if entry.rules:
             return entry.rules
         raise _anew(entry.failure)
 
-    async def _renew(self, address: str, entry: _Entry) -> None:
+    async def _renew(self, address: str, entry: _Entry, live: bool) -> None:
         try:
-            rules = await asyncio.to_thread(Rules, await self._read(address))
+            rules = await asyncio.to_thread(Rules, await self._read(address, live))
         except Failure as failure:
             if is_unreachable(failure) or failure.error_type in _REFUSALS:
                 entry.failure = failure.with_traceback(None)

@@ -10,13 +10,16 @@ import httpx
 from yarl import URL
 
 from newsmill.control import Control
+from newsmill.errors import Unavailable
+from newsmill.http.connections import Pool, Response
 from newsmill.http.failures import NETWORK_ERRORS, network_failure, proxy_failure, status_failure
-from newsmill.http.guard import check_name, public_socket
+from newsmill.http.guard import check_name
 from newsmill.http.proxy import BLOCKING, Proxy, Rotator
+from newsmill.limits import check_free_files, check_shortage
 from newsmill.settings import Settings
 
 _MAX_HEADER_BYTES = 2**16  # security policies outgrow aiohttp's 8 KB
-_KEEP_ALIVE = 5  # seconds; short, or a crawl of many hosts runs out of file descriptors
+_READ_AHEAD = 2**16  # bytes; aiohttp stops reading at twice as many
 _SESSIONS_KEPT = 8
 
 
@@ -52,13 +55,19 @@ class Transport(httpx.AsyncBaseTransport):
                 proxy=self._proxy.url if self._proxy else None,
             )
         except NETWORK_ERRORS as error:
+            _check_limits(error, session)
             if self._proxy and isinstance(error, aiohttp.ClientProxyConnectionError):
                 raise self._proxy.outage(error.os_error) from None
             # aiohttp's own text would quote the proxy's password.
             raise network_failure(host, error, silence) from None
         body = _Body(answer, host, silence)
+        assert isinstance(answer, Response)
         response = httpx.Response(
-            answer.status, headers=answer.raw_headers, stream=body, request=request
+            answer.status,
+            headers=answer.raw_headers,
+            stream=body,
+            request=request,
+            extensions={"was_reset": answer.was_reset},
         )
         if self._proxy and answer.status == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
             answer.release()
@@ -88,20 +97,29 @@ class Transport(httpx.AsyncBaseTransport):
         return httpx.create_ssl_context()  # slow, so left until it is needed
 
     def _open(self) -> aiohttp.ClientSession:
-        connector = aiohttp.TCPConnector(
-            limit=0,  # the pacer's job
-            keepalive_timeout=_KEEP_ALIVE,
-            # The proxy is the operator's own, and may well be private.
-            socket_factory=None if self._allow_private or self._proxy else public_socket,
-        )
         return aiohttp.ClientSession(
-            connector=connector,
+            # The proxy is the operator's own, and may well be private.
+            connector=Pool(guarded=not (self._allow_private or self._proxy)),
+            response_class=Response,
+            read_bufsize=_READ_AHEAD,
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             trust_env=False,
             max_line_size=_MAX_HEADER_BYTES,
             max_field_size=_MAX_HEADER_BYTES,
         )
+
+
+def _check_limits(error: Exception, session: aiohttp.ClientSession) -> None:
+    """Raise `Unavailable` if it is we who cannot make the request, and give back what we can."""
+    try:
+        check_shortage(error)
+        if isinstance(error, aiohttp.ClientConnectorDNSError):
+            check_free_files()
+    except Unavailable:
+        if isinstance(session.connector, Pool):
+            session.connector.close_idle()
+        raise
 
 
 class _Body(httpx.AsyncByteStream):
@@ -121,4 +139,5 @@ class _Body(httpx.AsyncByteStream):
             async with asyncio.timeout(self._silence):
                 return await self._answer.content.readany()
         except NETWORK_ERRORS as error:
+            check_shortage(error)
             raise network_failure(self._host, error, self._silence) from error

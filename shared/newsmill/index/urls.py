@@ -224,8 +224,10 @@ class UrlIndex(Index[UrlState]):
         """The partitions that URLs have been seen on."""
         return [partition.number for partition in self._positions()]
 
-    def pending_jobs(self, priority: Priority, host: str, source: str, limit: int) -> list[Job]:
-        """The oldest, but first from the lanes where the host has the fewest queued.
+    def pending_jobs(
+        self, priority: Priority, host: str, source: str, limit: int, *, newest: bool = False
+    ) -> list[Job]:
+        """The oldest or `newest`, but first from the lanes where the host has the fewest queued.
 
         So every fetcher replica has work for its share of the host's rate.
         """
@@ -236,7 +238,8 @@ class UrlIndex(Index[UrlState]):
         queued = dict(self._query(query, topics.JOBLOADER, priority, host))
         query = (
             "SELECT rowid FROM urls INDEXED BY pending WHERE status = 'pending'"
-            " AND priority = ? AND host = ? AND source = ? AND lane = ? ORDER BY rowid LIMIT ?"
+            " AND priority = ? AND host = ? AND source = ? AND lane = ?"
+            f" ORDER BY rowid {'DESC' if newest else 'ASC'} LIMIT ?"
         )
         places = sorted(
             (place, rowid)
@@ -248,6 +251,13 @@ class UrlIndex(Index[UrlState]):
         chosen = to_json([rowid for _, rowid in places[:limit]]).decode()
         where = "rowid IN (SELECT value FROM json_each(?)) ORDER BY rowid"
         return [state.job for state in self._states(where, chosen)]
+
+    def hosts_awaiting_files(self, at_least: int) -> set[str]:
+        """Those with so many articles that are stored, but not yet their pictures and video."""
+        query = (
+            "SELECT host FROM totals WHERE status = 'persisted' GROUP BY host HAVING sum(n) >= ?"
+        )
+        return {host for (host,) in self._query(query, at_least)}
 
     def unfetched(self, host: str) -> int:
         """How many of a host's URLs are pending, or wait for the fetcher."""

@@ -20,6 +20,7 @@ from newsmill.errors import (
     UsageError,
 )
 from newsmill.events import Event, Job, UrlEvent, job_of
+from newsmill.limits import check_shortage
 from newsmill.log import Message, Record
 from newsmill.mill import Mill
 from newsmill.runtime import envelope
@@ -178,6 +179,7 @@ def _failure(error: Exception) -> Failure:
     if isinstance(error, Failure):
         failure = error
     else:
+        check_shortage(error)
         logger.error("a bug in a stage", exc_info=error)
         failure = Permanent("bug", f"{type(error).__name__}: {error}")
     failure.message = _tidy(failure.message)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from newsmill.errors import Permanent
+from newsmill.http.buffer import gathered
 from newsmill_downloader.body import Chunks
 from newsmill_downloader.sniff import is_playlist, mime_of
 
@@ -55,13 +56,15 @@ class Run(NamedTuple):
 
 
 async def read_playlist(url: str, body: Chunks) -> Playlist:
-    content = bytearray()
-    async for chunk in body:
-        content += chunk
-        if len(content) > MAX_PLAYLIST_BYTES:
-            message = f"the playlist is larger than the limit of {MAX_PLAYLIST_BYTES:,} bytes"
-            raise Permanent("too_large", message)
-    return Playlist(url, bytes(content))
+    async def limited() -> Chunks:
+        size = 0
+        async for chunk in body:
+            if (size := size + len(chunk)) > MAX_PLAYLIST_BYTES:
+                message = f"the playlist is larger than the limit of {MAX_PLAYLIST_BYTES:,} bytes"
+                raise Permanent("too_large", message)
+            yield chunk
+
+    return Playlist(url, await gathered(limited()))
 
 
 async def interpret(playlist: Playlist) -> Rendition | list[Run]:

@@ -9,6 +9,7 @@ from asyncio.subprocess import PIPE
 from contextlib import suppress
 
 from newsmill.errors import Permanent, Transient, Unavailable
+from newsmill.limits import check_report
 from newsmill_downloader.hls.orders import DISK_FAULT, Order, Verdict
 
 _COMMAND = (sys.executable, "-P", "-m", f"{__package__}.remux")
@@ -36,6 +37,7 @@ async def remux_apart(order: Order) -> None:
 
     if status := process.returncode:
         last_words = log.decode(errors="replace").strip().rpartition("\n")[2][:200]
+        check_report(last_words)
         cause = signal.strsignal(-status) if status < 0 else last_words
         raise Transient("remux_crashed", f"FFmpeg crashed: {cause}")
     if output:

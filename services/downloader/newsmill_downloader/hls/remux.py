@@ -20,7 +20,8 @@ from newsmill_downloader.hls.orders import DISK_FAULT, Order, Verdict
 from newsmill_downloader.hls.timeline import Track, in_step, interleave
 
 _MAX_MEMORY = 2**30
-_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)  # FFmpeg gives others for bad content
+# FFmpeg gives others for bad content.
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EMFILE, errno.ENFILE)
 
 
 def remux(order: Order) -> None:
@@ -97,6 +98,8 @@ def _attempt(order: Order) -> Verdict | None:
         if error.errno in _DISK_ERRORS:
             return Verdict(DISK_FAULT, str(error.strerror))
         return Verdict("bad_stream", f"FFmpeg cannot remux the stream: {error.strerror}")
+    except MemoryError:  # at this process's own limit, which no waiting raises
+        return Verdict("bad_stream", f"remuxing takes more than {_MAX_MEMORY:,} bytes of memory")
     return None
 
 

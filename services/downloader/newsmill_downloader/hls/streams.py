@@ -6,8 +6,10 @@ from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from newsmill.errors import Deferred, Permanent, Transient
+from newsmill.runtime.admission import Admission
 from newsmill.settings import Settings
 from newsmill.storage import Storage, disk_errors
+from newsmill.urls import host_of
 from newsmill_downloader.hls.orders import Order, Reel
 from newsmill_downloader.hls.playlist import (
     Piece,
@@ -24,6 +26,7 @@ from newsmill_downloader.hls.spool import Spool, Spools
 
 MAX_DEPTH = 3  # playlists on the way to a segment
 
+_STREAMS = 64  # at once: each holds files open
 _REMUXES = 2  # at once
 _SLOWEST_REMUX = 2**20  # bytes a second
 
@@ -32,7 +35,7 @@ class Streams:
     def __init__(self, settings: Settings, storage: Storage) -> None:
         self._settings, self._storage = settings, storage
         self._spools = Spools(storage)
-        self._streams = asyncio.Semaphore(settings.max_workers)  # each holds files open
+        self._streams = Admission(_STREAMS)
         self._remuxes = asyncio.Semaphore(_REMUXES)
 
     def close(self) -> None:
@@ -43,7 +46,7 @@ class Streams:
         self, name: Hashable, playlist: Playlist, source: Source
     ) -> AsyncIterator[Path]:
         """After a `Transient`, a call with the same name carries on where this one stopped."""
-        async with self._streams:
+        async with self._streams.place(host_of(playlist.url), live=source.live):
             video, audio_url = await _follow(playlist, source)
             audio = (await _follow(await _load(audio_url, source), source))[0] if audio_url else []
             pieces = [*dict.fromkeys(piece for run in (*video, *audio) for piece in run.pieces)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from newsmill.errors import Failure, Permanent, Transient
 from newsmill.events import Ending
 from newsmill.http.failures import retry_after
+from newsmill.limits import check_free_files, check_shortage
 from newsmill.settings import Settings
 from newsmill_enricher.prompts import Question
 
@@ -47,6 +48,9 @@ class Provider(ABC):
         return Transient("llm_timeout", f"the model gave no answer within {seconds:g} s")
 
     def _unreachable(self, error: BaseException) -> Failure:
+        """Raises `Unavailable` if the fault is in our own limits."""
+        check_shortage(error)
+        check_free_files()
         cause = self.scrub(str(error)) or type(error).__name__
         return Transient("llm_connection", f"cannot reach the model's server: {cause}")
 

@@ -1,0 +1,86 @@
+"""Keeps the backlog of a slow host from filling a stage, and so from delaying other hosts."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from newsmill.errors import Busy
+from newsmill.topics import MAX_RETRY_DELAY
+
+_PATIENCE = 1  # seconds that a record waits for a place before it goes back to the log
+_LOOK_EVERY = 0.1  # seconds
+_SMOOTHING = 0.1
+
+
+class _Host:
+    def __init__(self) -> None:
+        self.since = time.monotonic()  # it has had records in hand ever since
+        self.inside: dict[object, float] = {}  # when each got in, oldest first
+        self.live = 0  # of those
+        self.seconds = 0.0  # that a record takes
+        self.booked = {True: 0.0, False: 0.0}
+
+    @property
+    def oldest(self) -> float:
+        """Seconds for which it has been inside."""
+        now = time.monotonic()
+        return now - next(iter(self.inside.values()), now)
+
+    def book(self, live: bool) -> float:
+        """Seconds until there should be a place. At most as many as the backlog has lasted."""
+        now, seconds = time.monotonic(), max(self.seconds, self.oldest)
+        due = max(self.booked[live] + seconds / max(1, len(self.inside)), now + seconds / 2)
+        delay = min(due - now, now - self.since, MAX_RETRY_DELAY)
+        self.booked[live] = now + delay
+        return delay
+
+
+class Admission:
+    """Shares `places` among hosts. A record that gets none is retried, and spends no attempt.
+
+    Bulk records share half of the places, and a host gets one only while it holds fewer than are
+    free. A further quarter is for each host's first record, and the last is for live records.
+    """
+
+    def __init__(self, places: int) -> None:
+        self._places = places
+        self._taken = 0
+        self._hosts: dict[str, _Host] = {}
+        self._freed_at = time.monotonic()
+
+    @asynccontextmanager
+    async def place(self, name: str, *, live: bool) -> AsyncIterator[None]:
+        """Raises `Busy` if the host has no room. `name` may be that of several hosts."""
+        await self._wait(name, live)
+        host, ticket = self._hosts.get(name) or _Host(), object()
+        self._hosts[name] = host
+        host.inside[ticket] = time.monotonic()
+        host.live += live
+        self._taken += 1
+        try:
+            yield
+        finally:
+            self._freed_at = time.monotonic()
+            took = self._freed_at - host.inside.pop(ticket)
+            host.seconds += _SMOOTHING * (took - host.seconds)
+            host.live -= live
+            self._taken -= 1
+            if not host.inside:
+                del self._hosts[name]
+
+    async def _wait(self, name: str, live: bool) -> None:
+        """A burst for a quick host is waited out, which is cheaper than a trip through the log."""
+        began = time.monotonic()
+        while not self._has_room(host := self._hosts.get(name), live):
+            now = time.monotonic()
+            stuck = host.oldest if host else now - self._freed_at
+            if max(stuck, now - began) > _PATIENCE:
+                delay = host.book(live) if host else min(stuck, MAX_RETRY_DELAY)
+                raise Busy("busy", f"waiting for {name}", max(_PATIENCE, delay))
+            await asyncio.sleep(_LOOK_EVERY)
+
+    def _has_room(self, host: _Host | None, live: bool) -> bool:
+        held = (host.live if live else len(host.inside)) if host else 0
+        shared, for_first = (7 / 8, 1) if live else (1 / 2, 3 / 4)
+        return held < self._places * (shared if held else for_first) - self._taken
