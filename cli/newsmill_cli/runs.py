@@ -155,9 +155,11 @@ async def work(mill: Mill, services: Sequence[Service], *, until_settled: bool) 
     )
     try:
         async with running(services, stop):
+            if not until_settled:
+                await stop.wait()
             while await rest(stop, _CHECK_EVERY):
                 started = all(service.vitals.started for service in services)
-                if until_settled and started and await unless(stop, patiently(ending.reached)):
+                if started and await unless(stop, patiently(ending.reached)):
                     break
     finally:
         progress.cancel()

@@ -108,8 +108,8 @@ class Scheduler:
 
     async def _rest(self) -> None:
         """For a tick, or until a reading ends that another waits for."""
-        await asyncio.sleep(_SHORTEST_TICK)
         if self._waiting:
+            await asyncio.sleep(_SHORTEST_TICK)
             tasks = [each.task for each in self._running.values()]
             await asyncio.wait(tasks, timeout=_TICK, return_when=asyncio.FIRST_COMPLETED)
         else:

@@ -1,6 +1,7 @@
 """The hosts that are to be left alone for now, kept in step with other processes by `control`."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 from newsmill.clock import now
@@ -9,6 +10,7 @@ from newsmill.errors import Unavailable
 from newsmill.runtime.tasks import rest
 
 _LOOK_EVERY = 0.25  # seconds
+_IDLE = 3  # seconds without a request, after which it looks only that often
 _LINGER = 2  # seconds that a lapsed hold stays, so that its removal rarely crosses a new one
 
 
@@ -22,9 +24,14 @@ class Holds:
         self._unlifted: dict[str, Hold] = {}
         self._changed, self._known = asyncio.Event(), asyncio.Event()
         self._following: asyncio.Task[None] | None = None
+        self._used_at = 0.0
 
     async def start(self) -> None:
         """Returns once the holds of other processes have been looked for."""
+        if self._is_idle():
+            self._known.clear()
+            self._changed.set()
+        self._used_at = time.monotonic()
         self._following = self._following or asyncio.create_task(self._follow())
         await self._known.wait()
 
@@ -60,7 +67,10 @@ class Holds:
                     self._tidy()
             finally:
                 self._known.set()
-            await rest(self._changed, _LOOK_EVERY)
+            await rest(self._changed, _IDLE if self._is_idle() else _LOOK_EVERY)
+
+    def _is_idle(self) -> bool:
+        return time.monotonic() > self._used_at + _IDLE
 
     async def _send(self) -> None:
         for changes in (self._unsent, self._unlifted):

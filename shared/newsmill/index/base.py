@@ -48,6 +48,8 @@ class Index(ABC, Generic[E]):
         async with self._syncing:
             start = self._positions()
             end = await self._bus.log.end_offsets(topics)
+            if all(start.get(partition, 0) == offset for partition, offset in end.items()):
+                return
             if any(start.get(partition, 0) > offset for partition, offset in end.items()):
                 raise UsageError(
                     f"{self._path} is ahead of the log, as after restoring a backup;"

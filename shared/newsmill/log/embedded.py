@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from newsmill import sqlite
+from newsmill.clock import SKEW
 from newsmill.errors import Unavailable, UsageError
 from newsmill.log.base import Batch, Claim, Log, Member, Message, Offsets, Partition, Record
 from newsmill.log.sqlite_file import LogFile
@@ -95,8 +96,9 @@ class EmbeddedLog(Log):
 
     async def compact(self, older_than: float) -> None:
         before = int((time.time() - older_than) * 1000)
+        future = int((time.time() + SKEW.total_seconds()) * 1000)
         await self._index_keys()
-        while await self._write(lambda file: file.compact_some(before)):
+        while await self._write(lambda file: file.compact_some(before, future)):
             pass
 
     async def forget(self, keys: Collection[bytes]) -> None:

@@ -159,15 +159,19 @@ class LogFile:
         )
         self._drop([row for key in keys for row in self.db.execute(query, (_hash(key), key))])
 
-    def compact_some(self, before: int) -> bool:
-        """Let some records written `before` replace their key's earlier ones. False when done."""
+    def compact_some(self, before: int, future: int) -> bool:
+        """Let some records written `before` replace their key's earlier ones. False when done.
+
+        So do those that a clock which was ahead has dated after `future`, or they would stop it.
+        """
         progress = False
         topics = self.db.execute("SELECT id, compacted_to FROM topics WHERE compacted")
         for topic, start in topics.fetchall():
             (last,) = self.db.execute(
                 "SELECT max(offset) FROM (SELECT offset, timestamp FROM records"
-                " WHERE topic = ? AND offset >= ? ORDER BY offset LIMIT ?) WHERE timestamp <= ?",
-                (topic, start, _COMPACTION_STEP, before),
+                " WHERE topic = ? AND offset >= ? ORDER BY offset LIMIT ?)"
+                " WHERE timestamp <= ? OR timestamp > ?",
+                (topic, start, _COMPACTION_STEP, before, future),
             ).fetchone()
             if last is None:
                 continue
