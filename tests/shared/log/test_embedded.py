@@ -185,6 +185,14 @@ async def test_a_batch_of_large_records_is_cut_by_size(log):
     assert [len(batch.records) async for batch in batches] == [4, 4, 1]
 
 
+async def test_compaction_is_not_held_up_by_records_dated_in_the_future(log, monkeypatch):
+    with monkeypatch.context() as ahead:
+        ahead.setattr("time.time_ns", lambda: 3 * 10**18)
+        await log.append([Message("latest", b"key", b"old"), Message("latest", b"key", b"new")])
+    await log.compact(older_than=0)
+    assert [record.value async for record in log.find("latest", b"key")] == [b"new"]
+
+
 async def test_compaction_spares_what_was_replaced_only_lately(log):
     await log.append([Message("latest", b"key", b"%d" % n) for n in range(12_000)])
     await log.compact(older_than=3600)
