@@ -1,6 +1,7 @@
 """An article: first as a page tells it, then as it is stored."""
 
 import hashlib
+from datetime import datetime
 from typing import Literal
 from uuid import UUID
 
@@ -81,6 +82,54 @@ class Enrichment(Model):
     page_extra: dict[str, JsonValue] | None = Field(default=None, description="What that replaced.")
 
 
+Availability = Literal["live", "restricted", "removed"]
+Absence = Literal["restricted", "removed"]
+
+
+class Fingerprint(Model):
+    """Enough of a text to compare it with another. The text cannot be read from it."""
+
+    headline: int
+    published: AwareDatetime | None = None
+    sentences: list[int] = Field(description="In order: a hash of each, and its length.")
+    phrases: list[int] = Field(description="The lowest hashes of its pairs of words.")
+    media: list[int] = Field(default=[], description="A hash of each of its first files' URLs.")
+    resembles: Absence | None = Field(default=None, description="If worded as a wall or a notice.")
+
+
+class Visit(Model):
+    """One request for a URL, and what it showed of an article."""
+
+    url: str = Field(description="Empty if it is not on record.")
+    final_url: str = Field(description="The address reached after redirects.")
+    own_url: str = Field(description="The address that the page claimed as its own.")
+    at: AwareDatetime
+    outcome: Literal["text", "restricted", "removed", "assumed"] = Field(
+        description="`assumed` is an alias whose visit is not on record."
+    )
+    replay: int = 0
+    fingerprint: Fingerprint | None = Field(
+        default=None, description="Of its text, unless that is the one that the article has."
+    )
+    redated: AwareDatetime | None = Field(default=None, description="If `at` was in the future.")
+    unchanged_at: AwareDatetime | None = Field(default=None, description="When last seen so.")
+
+    @property
+    def time(self) -> datetime:
+        return self.redated or self.at
+
+    @property
+    def last_seen(self) -> datetime:
+        return max(self.time, self.unchanged_at or self.time)
+
+    @property
+    def addresses(self) -> set[str]:
+        """Those that led to the article. Where a wall stood is not one of them."""
+        if self.outcome == "text":
+            return {self.url, self.final_url, self.own_url} - {""}
+        return {self.url} if self.outcome == "assumed" else set()
+
+
 class Article(Extracted):
     """The whole stored article: enough to restore its rows."""
 
@@ -97,9 +146,18 @@ class Article(Extracted):
     files_stamp: int = Field(default=0, description="Of the last report on its stored files.")
     created_at: AwareDatetime
     updated_at: AwareDatetime
-    aliases: list[str] = Field(default=[], description="Every URL known to lead here.")
+    availability: Availability | None = Field(default=None, description="At the last visit.")
+    checked_at: AwareDatetime | None = Field(default=None, description="The time of that visit.")
+    aliases: list[str] = Field(default=[], description="The URLs that stand for this article.")
     merged_ids: list[UUID] = Field(default=[], description="Younger ids that were this article.")
     crawl: Crawl = Crawl()
+    visits: list[Visit] = Field(default=[], description="The evidence for its text and aliases.")
+    serial: int = Field(default=0, description="Rises with each change, also within a revision.")
+
+    @property
+    def addresses(self) -> set[str]:
+        """Its aliases, and every URL that once led to it."""
+        return set(self.aliases).union(*(visit.addresses for visit in self.visits))
 
     @property
     def text(self) -> str:

@@ -44,7 +44,9 @@ class EmbeddedDatabase(Database):
     async def migrate(self, *, dry_run: bool = False) -> list[str]:
         if dry_run and not self._path.exists():  # to look inside would create it
             return await asyncio.to_thread(migrations.script, self._engine.dialect.name, None)
-        return await super().migrate(dry_run=dry_run)
+        if dry_run:
+            return await super().migrate(dry_run=True)
+        return await asyncio.wrap_future(self._writer.submit(self._upgrade))
 
     async def exists(self) -> bool:
         return self._path.exists() and await super().exists()
@@ -54,11 +56,17 @@ class EmbeddedDatabase(Database):
         for close in (self._writer.shutdown, self._reader.shutdown, self._engine.dispose):
             await asyncio.to_thread(close)
 
-    def _run(self, work: Work[T], *, write: bool) -> T:
+    def _upgrade(self) -> list[str]:
+        return self._run(migrations.upgrade, write=True, foreign_keys=False)
+
+    def _run(self, work: Work[T], *, write: bool, foreign_keys: bool = True) -> T:
         with sqlite.translated(self._path):
             self._check_file()
             try:
                 with self._engine.connect() as connection:
+                    if not foreign_keys:
+                        connection.detach()  # so that no later work gets it
+                        connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
                     connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
                     result = work(connection)
                     if write:

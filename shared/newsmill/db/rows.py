@@ -60,6 +60,9 @@ def article_row(article: Article) -> Values:
     return {name: getattr(article, name) for name in _PLAIN} | {
         "tags": ",".join(article.tags) or None,
         "enrichment": article.enrichment and article.enrichment.model_dump(),
+        "visits": [
+            visit.model_dump(mode="json", exclude_defaults=True) for visit in article.visits
+        ],
         "publish_offset": None if offset is None else int(offset.total_seconds()),
         "comments": {"crawler": article.crawl.model_dump(mode="json")},
     }

@@ -18,6 +18,7 @@ from sqlalchemy import (
     select,
 )
 
+from newsmill import clock
 from newsmill.articles import Article
 from newsmill.db import rows, search, words
 from newsmill.db.dialects import upsert
@@ -117,7 +118,11 @@ def save(connection: Connection, batch: Sequence[Article], stored: Mapping[UUID,
         _write(connection, table.insert(), [row for a in some for row in rows_of(a)])
     urls = [{"url": url, "article_id": a.id} for a in changed("aliases") for url in a.aliases]
     _write(connection, upsert(dialect, aliases), urls)
-    merged = [{"id": i, "merged_into": a.id} for a in changed("merged_ids") for i in a.merged_ids]
+    merged = [
+        {"id": gone, "merged_into": a.id, "retired_at": a.updated_at}
+        for a in changed("merged_ids")
+        for gone in a.merged_ids
+    ]
     _write(connection, upsert(dialect, retired_ids), merged)
 
 
@@ -125,7 +130,8 @@ def retire(connection: Connection, ids: Collection[UUID]) -> None:
     """Delete articles with all their rows, and remember that their ids existed."""
     _for_keys(connection, _DELETE[articles], ids)
     statement = upsert(connection.dialect.name, retired_ids, overwrite=False)
-    _write(connection, statement, [{"id": retired} for retired in ids])
+    now = clock.now()
+    _write(connection, statement, [{"id": retired, "retired_at": now} for retired in ids])
 
 
 def read_meta(connection: Connection) -> dict[str, str]:

@@ -28,7 +28,7 @@ articles = Table(
     Column("id", ID, primary_key=True),
     Column("revision", BigInteger, nullable=False),
     Column("cause", Text, nullable=False),
-    Column("url", Text, nullable=False, unique=True),
+    Column("url", Text, nullable=False, index=True),  # a site may reuse an address
     Column("site", Text, nullable=False),
     Column("source", Text),
     Column("publish_date", TIME, index=True),
@@ -38,6 +38,9 @@ articles = Table(
     Column("files_stamp", BigInteger, nullable=False),
     Column("created_at", TIME, nullable=False),
     Column("updated_at", TIME, nullable=False, index=True),
+    Column("availability", Text),
+    Column("checked_at", TIME),
+    Column("serial", BigInteger, nullable=False),
     Column("title", Text, nullable=False),
     Column("description", Text),
     Column("authors", JSONB, nullable=False),
@@ -53,6 +56,7 @@ articles = Table(
     Column("misses", JSONB, nullable=False),
     Column("comments", JSONB, nullable=False),  # {"crawler": {status_code, sitemap_url, lastmod}}
     Column("extra", JSON(none_as_null=True)),  # JSONB would reorder keys and respell numbers
+    Column("visits", JSON, nullable=False),
     Column("content", Text, nullable=False),  # last, so that SQLite filters without reading it
 )
 
@@ -99,12 +103,31 @@ aliases = Table(
     _article_id(index=True),
 )
 
+# URLs that once led to an article and are not its aliases, with its first and last visit there.
+former_aliases = Table(
+    "former_aliases",
+    metadata,
+    Column("url", Text, primary_key=True),
+    _article_id(primary_key=True, index=True),
+    Column("first_at", TIME, nullable=False),
+    Column("last_at", TIME, nullable=False),
+)
+
+# The last visit of each URL that has led to no article. An earlier capture may still be on its way.
+unmatched_visits = Table(
+    "unmatched_visits",
+    metadata,
+    Column("url", Text, primary_key=True),
+    Column("visit", JSON, nullable=False),
+)
+
 # Ids that were once an article's and never will be again. `merged_into` is null if that is gone.
 retired_ids = Table(
     "retired_ids",
     metadata,
     Column("id", ID, primary_key=True),
     Column("merged_into", ID, ForeignKey(articles.c.id, ondelete="SET NULL"), index=True),
+    Column("retired_at", TIME, index=True),
 )
 
 meta = Table(

@@ -62,6 +62,8 @@ FIXED = (
     *_columns("integer", "prep_minutes cook_minutes total_minutes", ("extra", "times")),
     *_columns("number", _NUTRIENTS, ("extra", "nutrition")),
     *_columns("text", "serving_size", ("extra", "nutrition")),
+    *_columns("text", "availability"),
+    *_columns("time", "checked_at"),
 )
 
 _SCHEMA_KINDS: dict[str, Kind] = {

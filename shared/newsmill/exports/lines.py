@@ -16,7 +16,7 @@ from newsmill.exports.spreadsheet import csv_lines
 SEPARATORS = {"tsv": "\t", "csv": ","}
 REMOVED = 2**63 - 1  # as a revision: none can follow it
 
-_BOOKKEEPING = {"replay", "files_stamp", "enrichment", "schema_version"}
+_BOOKKEEPING = {"replay", "files_stamp", "enrichment", "visits", "serial", "schema_version"}
 _JSON_STARTS = (b'{"url":"', b'{"removed":"')
 _ROW_START = re.compile(rb"([0-9a-f-]{36})[\t,](\d+)[\t,]")
 _LONGEST_HEADER = 2**20  # bytes

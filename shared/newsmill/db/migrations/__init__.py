@@ -1,7 +1,7 @@
 """Alembic owns the schema. It is slow to import, so that happens only when there is work for it.
 
-To change the schema, edit `tables`, add the next file to `versions/` and raise `HEAD`. Alter
-`articles` in place: alembic's batch mode drops the table, and SQLite would cascade that.
+To change the schema, edit `tables`, add the next file to `versions/` and raise `HEAD`. In
+SQLite, migrations run with foreign keys off, so that a table can be copied and dropped.
 """
 
 import io
@@ -13,7 +13,7 @@ from sqlalchemy import Connection, inspect, text
 from newsmill.db.tables import metadata
 from newsmill.errors import UsageError
 
-HEAD = "0001"
+HEAD = "0002"
 LOCATION = "newsmill.db:migrations"
 
 _alembic_in_use = threading.Lock()  # it keeps the running migration in module globals

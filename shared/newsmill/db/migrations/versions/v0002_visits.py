@@ -1,0 +1,79 @@
+"""Record each article's visits and availability, and let stories share an address."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+ID = sa.Uuid().with_variant(sa.Text(), "sqlite")
+TIME = sa.DateTime(timezone=True).with_variant(sa.Text(), "sqlite")
+
+_SQLITE_COLUMNS = (
+    "id TEXT NOT NULL, revision BIGINT NOT NULL, cause TEXT NOT NULL, url TEXT NOT NULL,"
+    " site TEXT NOT NULL, source TEXT, publish_date TEXT, publish_offset INTEGER,"
+    " captured_at TEXT NOT NULL, replay BIGINT NOT NULL, files_stamp BIGINT NOT NULL,"
+    " created_at TEXT NOT NULL, updated_at TEXT NOT NULL, availability TEXT, checked_at TEXT,"
+    " serial BIGINT NOT NULL, title TEXT NOT NULL, description TEXT, authors JSON NOT NULL,"
+    " language TEXT, category_id TEXT, category_name TEXT, tags TEXT, thumbnail TEXT,"
+    " summary TEXT, enrichment JSON, payload_status TEXT, extracted_by TEXT NOT NULL,"
+    " misses JSON NOT NULL, comments JSON NOT NULL, extra JSON, visits JSON NOT NULL,"
+    " content TEXT NOT NULL"
+)
+_SQLITE_ADDED = {"availability": "NULL", "checked_at": "NULL", "serial": "0", "visits": "'[]'"}
+
+
+def upgrade() -> None:
+    if op.get_context().dialect.name == "sqlite":
+        _copy_articles()
+    else:
+        op.drop_constraint("uq_articles_url", "articles")
+        op.add_column("articles", sa.Column("availability", sa.Text))
+        op.add_column("articles", sa.Column("checked_at", TIME))
+        for name, kind, value in (("serial", sa.BigInteger(), "0"), ("visits", sa.JSON(), "[]")):
+            op.add_column("articles", sa.Column(name, kind, nullable=False, server_default=value))
+            op.alter_column("articles", name, server_default=None)
+    op.create_index("ix_articles_url", "articles", ["url"])
+    op.add_column("retired_ids", sa.Column("retired_at", TIME))
+    op.create_index("ix_retired_ids_retired_at", "retired_ids", ["retired_at"])
+    op.create_table(
+        "former_aliases",
+        sa.Column("url", sa.Text, nullable=False),
+        sa.Column("article_id", ID, nullable=False),
+        sa.Column("first_at", TIME, nullable=False),
+        sa.Column("last_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("url", "article_id", name="pk_former_aliases"),
+        sa.ForeignKeyConstraint(
+            ["article_id"], ["articles.id"], name="fk_former_aliases_article_id", ondelete="CASCADE"
+        ),
+    )
+    op.create_index("ix_former_aliases_article_id", "former_aliases", ["article_id"])
+    op.create_table(
+        "unmatched_visits",
+        sa.Column("url", sa.Text, nullable=False),
+        sa.Column("visit", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("url", name="pk_unmatched_visits"),
+    )
+
+
+def _copy_articles() -> None:
+    """SQLite drops a constraint only with its table. Foreign keys must be off."""
+    extras = [
+        "CREATE INDEX ix_articles_publish_date ON articles (publish_date)",
+        "CREATE INDEX ix_articles_updated_at ON articles (updated_at)",
+    ]
+    if not op.get_context().as_sql:  # with the user's own indexes and triggers
+        query = "SELECT sql FROM sqlite_master WHERE tbl_name = 'articles' AND type != 'table'"
+        extras = [sql for sql in op.get_bind().scalars(sa.text(query)) if sql]
+    names = [column.split()[0] for column in _SQLITE_COLUMNS.split(",")]
+    values = ", ".join(_SQLITE_ADDED.get(name, name) for name in names)
+    for statement in (
+        f"CREATE TABLE new_articles ({_SQLITE_COLUMNS}, CONSTRAINT pk_articles PRIMARY KEY (id))",
+        f"INSERT INTO new_articles SELECT {values} FROM articles",
+        "DROP TABLE articles",
+        "PRAGMA legacy_alter_table = ON",  # or a view on `articles` would stop the renaming
+        "ALTER TABLE new_articles RENAME TO articles",
+        "PRAGMA legacy_alter_table = OFF",
+        *extras,
+    ):
+        op.execute(statement.replace(":", r"\:"))
