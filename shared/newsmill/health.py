@@ -26,6 +26,14 @@ class Alert(Model):
     since: AwareDatetime
 
 
+class Notice(Model):
+    """A change of a site's alert, for the webhook."""
+
+    event: Literal["raised", "cleared"]
+    alert: Alert
+    at: AwareDatetime
+
+
 class SiteHealth(Fact):
     """A site's figures over the last window."""
 
@@ -44,6 +52,7 @@ class SiteHealth(Fact):
     alert: Alert | None = None
     usual: Usual | None = Field(default=None, description="It stands still during an alert.")
     cleared_at: AwareDatetime | None = Field(default=None, description="Of its last alert.")
+    unsent: list[Notice] = Field(default=[], description="What the webhook has yet to take.")
     at: AwareDatetime = Field(default_factory=now)
 
     @property

@@ -82,6 +82,21 @@ async def test_counts_and_alerts_outlive_a_restart(cluster, hook, tmp_path):
     assert hook.heard == [("raised", "a.example", "blocking"), ("cleared", "a.example", "blocking")]
 
 
+async def test_a_notice_that_waits_at_shutdown_is_sent_after_the_restart(cluster, hook, tmp_path):
+    settings = Settings(**cluster, data_dir=tmp_path, monitor_window=30, monitor_webhook=hook.url)
+    async with open_mill(settings, connect=False) as mill:
+        await mill.migrate_log()
+        await mill.bus.publish("test", [*done(range(40), 500), *refused(range(40, 60), ago=100)])
+        hook.refusals = many = 1000
+        async with monitoring(mill):
+            await until(lambda: hook.refusals < many)
+        hook.refusals = 0
+        async with monitoring(mill):
+            await until(lambda: hook.notices)
+        assert [health.unsent for health in await mill.health.facts(SiteHealth)] == [[]]
+    assert hook.heard == [("raised", "a.example", "blocking")]
+
+
 async def test_a_table_that_stops_reading_is_started_again(cluster, tmp_path, monkeypatch, caplog):
     settings = Settings(**cluster, data_dir=tmp_path, monitor_window=60)
     async with open_mill(settings, connect=False) as mill:

@@ -1,6 +1,7 @@
 """The monitor: `url.state` to `site.health`. One replica works, and any others stand by."""
 
 import asyncio
+import logging
 import sys
 from contextlib import AsyncExitStack
 from datetime import timedelta
@@ -11,15 +12,17 @@ from typing import TYPE_CHECKING
 from newsmill import topics
 from newsmill.clock import now
 from newsmill.errors import SettingsError
-from newsmill.health import SiteHealth
+from newsmill.health import Notice, SiteHealth
 from newsmill.mill import Mill
 from newsmill.runtime.service import Service
 from newsmill_monitor.gauges import gauges
 from newsmill_monitor.judgement import judge
-from newsmill_monitor.webhook import Webhook
+from newsmill_monitor.webhook import Webhook, notices, text_of
 
 if TYPE_CHECKING:
     from newsmill_monitor.table import SiteTable
+
+logger = logging.getLogger(__name__)
 
 _ROUNDS = 60  # of judgement, in one window
 _SHORTEST_ROUND = 0.25  # seconds
@@ -33,13 +36,31 @@ class Monitor(Service):
         if "faust" not in sys.modules and not find_spec("faust"):  # imported, it has no spec
             raise SettingsError("the monitor needs Faust: pip install 'newsmill[monitor]'")
         super().__init__("monitor", mill)
-        self._webhook = Webhook(mill.settings.monitor_webhook)
+        self._writing = asyncio.Lock()  # the judge and the webhook both change a site's record
         self._sites: list[SiteHealth] = []
         self.vitals.own_metrics = lambda: gauges(self._sites)
 
     async def _serve(self, stop: asyncio.Event) -> None:
-        async with self._webhook.sending():
-            await self._when_elected(topics.SITE_HEALTH, stop, self._lead)
+        await self._when_elected(topics.SITE_HEALTH, stop, self._lead, self._notify)
+
+    async def _notify(self) -> None:
+        if url := self._mill.settings.monitor_webhook:
+            health, patiently = self._mill.health, self.vitals.patiently
+            await patiently(health.sync)
+            await Webhook(
+                url,
+                partial(health.known, SiteHealth),
+                lambda site, notice: patiently(partial(self._settle, site, notice)),
+            ).run()
+
+    async def _settle(self, site: str, notice: Notice) -> None:
+        facts = self._mill.health
+        async with self._writing:
+            await facts.sync()
+            if health := facts.get(SiteHealth, f"site/{site}"):
+                unsent = [each for each in health.unsent if each != notice]
+                await facts.publish(self.name, health.model_copy(update={"unsent": unsent}))
+            await facts.sync()
 
     async def _lead(self) -> None:
         try:
@@ -53,7 +74,8 @@ class Monitor(Service):
             async with AsyncExitStack() as stack:
                 table = await self.vitals.patiently(partial(self._open, stack))
                 while await self.vitals.patiently(table.catch_up):
-                    await self.vitals.patiently(partial(self._judge_all, table))
+                    async with self._writing:
+                        await self.vitals.patiently(partial(self._judge_all, table))
                     await asyncio.sleep(pause)
 
     async def _open(self, stack: AsyncExitStack) -> "SiteTable":
@@ -71,24 +93,27 @@ class Monitor(Service):
             mill.profiles.site_of(f"http://{host}/"): hold
             for host, hold in (await mill.control.holds()).items()
         }
-        sites, changed, gone = [], [], []
+        sites, changed, gone, news = [], [], [], list[tuple[str, Notice]]()
         for site in sorted(windows.keys() | known.keys()):
             earlier, its = known.get(site), windows.get(site, {})
             health = judge(site, its, earlier, now=moment, window=window, hold=holds.get(site))
-            if not its and (not health.alert or moment - health.alert.since > _ABANDONED):
+            new = list(notices(earlier, health))
+            if mill.settings.monitor_webhook:
+                unsent = [*(earlier.unsent if earlier else ()), *new]
+                health = health.model_copy(update={"unsent": unsent})
+            is_over = not health.alert or moment - health.alert.since > _ABANDONED
+            if not its and is_over and not health.unsent:
                 gone.append(health)
                 continue
             sites.append(health)
+            news += [(site, notice) for notice in new]
             if not earlier or health != earlier.model_copy(update={"at": moment}):
                 changed.append(health)
             await asyncio.sleep(0)  # other stages may share this process
-        # First the log, then the webhook: after a restart, no alert is news a second time.
         await self.vitals.patiently(partial(mill.health.publish, self.name, *changed))
         self._sites = sites
-        for health in changed:
-            before = known[health.site].alert if health.site in known else None
-            if before and before != health.alert:
-                self._webhook.tell("cleared", before, health)
-            if health.alert and before != health.alert:
-                self._webhook.tell("raised", health.alert, health)
+        for site, notice in news:
+            details = {"site": site, "reason": text_of(site, notice)}
+            logger.warning("alert %s", notice.event, extra=details)
         await mill.health.retract(*gone)
+        await mill.health.sync()  # for the webhook

@@ -1,64 +1,102 @@
-"""Tells someone of alerts, in order, without ever holding the monitor up."""
+"""Tells someone of alerts, in order, without ever holding the monitor up.
+
+A notice is written in the same record as its alert, and stays there until it is taken. So
+whichever replica leads next sends what is left.
+"""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from typing import Any, Literal
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from datetime import timedelta
 
 import aiohttp
 from pydantic import SecretStr
 
-from newsmill.health import Alert, SiteHealth
+from newsmill.clock import now
+from newsmill.health import Notice, SiteHealth
+from newsmill.runtime.tasks import rest
 
 logger = logging.getLogger(__name__)
 
-_PAUSES = (0, 1, 5, 25)  # seconds before each try
+# Takes a notice off a site's record.
+Settle = Callable[[str, Notice], Awaitable[None]]
+
+_PAUSES = (1, 5, 25, 60)  # seconds after each failed try; the last one repeats
 _TIMEOUT = 10  # seconds
-_LAST_CALLS = 2  # seconds that waiting notices get when the monitor stops
-_MOST_WAITING = 1000
+_LAST_CALL = 2  # seconds that a try under way gets when the monitor stops
+_GIVE_UP = timedelta(days=1)
+_LOOK_EVERY = 0.25  # seconds
+
+
+def notices(earlier: SiteHealth | None, health: SiteHealth) -> Iterator[Notice]:
+    before, after = earlier.alert if earlier else None, health.alert
+    if before and after and before.cause == after.cause:
+        return
+    if before:
+        yield Notice(event="cleared", alert=before, at=health.at)
+    if after:
+        yield Notice(event="raised", alert=after, at=health.at)
+
+
+def text_of(site: str, notice: Notice) -> str:
+    what = notice.alert.message if notice.event == "raised" else notice.event
+    return f"{site}: {notice.alert.cause}: {what}"
 
 
 class Webhook:
-    def __init__(self, url: SecretStr | None) -> None:
-        self._url = url
-        self._waiting = asyncio.Queue[dict[str, Any]](_MOST_WAITING)
+    def __init__(
+        self, url: SecretStr, sites: Callable[[], list[SiteHealth]], settle: Settle
+    ) -> None:
+        self._url, self._sites, self._settle = url, sites, settle
+        self._retries: dict[str, tuple[int, float]] = {}  # failed tries and the next, by site
 
-    def tell(self, event: Literal["raised", "cleared"], alert: Alert, health: SiteHealth) -> None:
-        text = f"{health.site}: {alert.cause}: {alert.message if event == 'raised' else event}"
-        logger.warning("alert %s", event, extra={"site": health.site, "reason": text})
-        if not self._url:
-            return
-        notice = {"event": event, "site": health.site, "text": text}
-        notice |= alert.model_dump(mode="json")
+    async def run(self) -> None:
+        """Until it is cancelled."""
+        stop = asyncio.Event()
+        sending = asyncio.create_task(self._send_all(stop))
         try:
-            self._waiting.put_nowait({**notice, "health": health.model_dump(mode="json")})
-        except asyncio.QueueFull:
-            logger.error("the webhook is %d notices behind; this one is dropped", _MOST_WAITING)
-
-    @asynccontextmanager
-    async def sending(self) -> AsyncIterator[None]:
-        sender = asyncio.create_task(self._send_all())
-        try:
-            yield
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._waiting.join(), _LAST_CALLS)
+            await asyncio.shield(sending)
         finally:
-            sender.cancel()
-            await asyncio.wait([sender])
+            stop.set()
+            with suppress(TimeoutError):  # else the next leader repeats that notice
+                await asyncio.wait_for(sending, _LAST_CALL)
 
-    async def _send_all(self) -> None:
+    async def _send_all(self, stop: asyncio.Event) -> None:
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_TIMEOUT)) as session:
-            while self._url:
-                notice = await self._waiting.get()
-                for pause in _PAUSES:
-                    await asyncio.sleep(pause)
-                    if not (problem := await _post(session, self._url, notice)):
-                        break
-                else:
-                    details = {"site": notice["site"], "reason": problem}
-                    logger.error("the webhook did not take a notice", extra=details)
-                self._waiting.task_done()
+            while await rest(stop, _LOOK_EVERY):
+                while not stop.is_set() and (health := self._next()):
+                    await self._send(session, health)
+
+    def _next(self) -> SiteHealth | None:
+        """The site with the oldest notice that is due. One that is refused holds up no other."""
+        due = [
+            health
+            for health in self._sites()
+            if health.unsent and self._retries.get(health.site, (0, 0))[1] <= time.monotonic()
+        ]
+        return min(due, key=lambda health: health.unsent[0].at, default=None)
+
+    async def _send(self, session: aiohttp.ClientSession, health: SiteHealth) -> None:
+        site, notice = health.site, health.unsent[0]
+        body = {
+            "event": notice.event,
+            "site": site,
+            "text": text_of(site, notice),
+            **notice.alert.model_dump(mode="json"),
+            "health": health.model_dump(mode="json", exclude={"unsent"}),
+        }
+        failed, _ = self._retries.pop(site, (0, 0))
+        if problem := await _post(session, self._url, body):
+            details = {"site": site, "reason": problem}
+            if failed < len(_PAUSES) or now() - notice.at < _GIVE_UP:
+                pause = _PAUSES[min(failed, len(_PAUSES) - 1)]
+                self._retries[site] = failed + 1, time.monotonic() + pause
+                logger.warning("the webhook did not take a notice", extra=details)
+                return
+            logger.error("giving up on a notice that is a day old", extra=details)
+        await self._settle(site, notice)
 
 
 async def _post(session: aiohttp.ClientSession, url: SecretStr, notice: object) -> str | None:
