@@ -7,6 +7,8 @@ from uuid import UUID
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
+from newsmill.masking import MaskedUrl
+
 NO_ADDRESS = "urn:uuid:"  # starts the `source_url` of an imported file whose origin is unknown
 
 
@@ -68,7 +70,7 @@ class Crawl(Model):
     """How the page was found and served."""
 
     status_code: int = 200
-    sitemap_url: str | None = None
+    sitemap_url: MaskedUrl = None
     lastmod: AwareDatetime | None = None
 
 

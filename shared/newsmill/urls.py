@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 import idna
 
 from newsmill.errors import InvalidUrl
+from newsmill.masking import VARIABLE, mask
 
 # PostgreSQL refuses an index entry above 2,704 bytes.
 MAX_URL_LENGTH = 2048
@@ -38,17 +39,34 @@ def normalise_url(text: str) -> str:
         raise _too_long()
     parts = _PARTS.match(text)
     if not parts:
-        raise InvalidUrl(f"{_excerpt(text)} does not start with http:// or https://")
+        raise InvalidUrl(f"{excerpt(text)} does not start with http:// or https://")
     if _CONTROL.search(text):
-        raise InvalidUrl(f"{_excerpt(text)} holds a control character")
+        raise InvalidUrl(f"{excerpt(text)} holds a control character")
     scheme, authority, path, query = parts.groups()
     try:
         url = _origin(scheme.lower(), authority) + _path(path) + _query(query)
     except UnicodeEncodeError:
-        raise InvalidUrl(f"{_excerpt(text)} is not valid Unicode") from None
+        raise InvalidUrl(f"{excerpt(text)} is not valid Unicode") from None
+    except ValueError:
+        # Quoted whole: what passed for a host and port may be the start of a name and password.
+        raise InvalidUrl(f"not a valid host and port in {excerpt(text)}") from None
     if len(url) > MAX_URL_LENGTH:
         raise _too_long()
     return url
+
+
+def normalise_source_url(text: str) -> str:
+    """As `normalise_url`, but a `${NAME}` stays. No other URL has one: its braces are escaped."""
+    url = normalise_url(text)
+    for name in VARIABLE.findall(text):
+        url = url.replace(f"$%7B{name}%7D", f"${{{name}}}")
+    return url
+
+
+def excerpt(text: str) -> str:
+    """The start of some input, in quotes and without passwords or keys, for a message."""
+    text = mask(text[:MAX_URL_LENGTH])
+    return repr(text if len(text) <= 80 else text[:79] + "…")
 
 
 def host_of(url: str) -> str:
@@ -76,11 +94,8 @@ def _origin(scheme: str, authority: str) -> str:
     if "@" in authority:
         # A URL is a key in every event and log line, where no password may stand.
         raise InvalidUrl("a URL may not hold a user name or password")
-    try:
-        parts = urlsplit(f"//{authority}")
-        host, port = _host(parts.hostname or ""), parts.port
-    except ValueError:
-        raise InvalidUrl(f"{_excerpt(authority)} is not a valid host and port") from None
+    parts = urlsplit(f"//{authority}")
+    host, port = _host(parts.hostname or ""), parts.port
     if port is None or port == _DEFAULT_PORTS[scheme]:
         return f"{scheme}://{host}"
     return f"{scheme}://{host}:{port}"
@@ -133,7 +148,3 @@ def _respell(match: re.Match[str]) -> str:
 
 def _too_long() -> InvalidUrl:
     return InvalidUrl(f"the URL is longer than the limit of {MAX_URL_LENGTH:,} characters")
-
-
-def _excerpt(text: str) -> str:
-    return repr(text if len(text) <= 80 else text[:79] + "…")

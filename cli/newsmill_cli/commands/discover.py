@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from newsmill.errors import Failure, InvalidUrl, UsageError
+from newsmill.masking import mask
 from newsmill.settings import Settings
 from newsmill_cli.options import Moment, command
 from newsmill_cli.output import print_json
@@ -44,7 +45,9 @@ async def discover(settings: Settings, target: str, limit: int | None, **choice:
     except InvalidUrl:
         raise
     except Failure as failure:
-        logger.error("%s: %s", target, failure)
+        if failure.error_type == "unset_variable":
+            raise UsageError(failure.message) from None
+        logger.error("%s: %s", mask(target), failure)
         return 1
     finally:
         await client.close()

@@ -86,10 +86,13 @@ async def replay(
     how. The enricher's dry run counts tokens. A time with no zone is UTC.
     """
     from newsmill.mill import open_mill
+    from newsmill.ops.renaming import rename_unsafe
     from newsmill.ops.replays import count_records, plan_replay
     from newsmill_cli.wiring import preview_reparse
 
     async with open_mill(settings, create=not dry_run) as mill:
+        if not dry_run:
+            await rename_unsafe(mill)
         plan = await plan_replay(mill, stage, site, since, until)
         count = await count_records(mill, plan)
         cost = {}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from newsmill.errors import UsageError
+from newsmill.masking import mask
 from newsmill.settings import Settings
 from newsmill_cli.files import opened, output_option
 from newsmill_cli.options import Moment, as_json, command
@@ -185,7 +186,7 @@ async def export(settings: Settings, name: str, output: Path) -> None:
     async with open_mill(settings, create=False) as mill:
         await mill.urls.sync()
         if not mill.urls.counts_of(name):
-            await mill.sources.named(name)
+            name = (await mill.sources.named(name)).source.name
         with opened(output) as file:
             file.writelines(csv_lines(chain([ROW_COLUMNS], source_rows(mill, name))))
 
@@ -230,7 +231,7 @@ def _show(change: "Change", as_json: bool) -> None:
 def _pair(text: str) -> tuple[str, object]:
     key, found, value = text.partition("=")
     if not found:
-        raise UsageError(f"--listing: write {text!r} as KEY=VALUE")
+        raise UsageError(f"--listing: write {mask(text)!r} as KEY=VALUE")
     return key, value
 
 

@@ -20,9 +20,11 @@ from newsmill.articles import Article
 from newsmill.db import browsing
 from newsmill.errors import UsageError
 from newsmill.events import DeadLetter, Status
+from newsmill.masking import VARIABLE, mask
 from newsmill.mill import Mill
 from newsmill.ops import letters, replays, sources, status, trace
 from newsmill.ops.accepting import accept_source
+from newsmill.ops.renaming import rename_unsafe
 from newsmill.ops.sources import SourceStatus
 from newsmill.sources.model import Source
 from newsmill.sources.permits import Permits
@@ -76,6 +78,7 @@ class Desk:
         return await sources.source_statuses(self.mill)
 
     async def source(self, name: str) -> SourceStatus:
+        await rename_unsafe(self.mill)
         account = await self._account(name)
         await self.mill.urls.sync()
         return sources.status_of(self.mill, account, Permits(self.mill))
@@ -88,13 +91,19 @@ class Desk:
         limit: int = PAGE_SIZE,
     ) -> Page[UrlRow]:
         """In the order of their loading."""
-        await self._account(name)
+        name = (await self._account(name)).source.name
         await self.mill.urls.sync()
         states = self.mill.urls.page_of(name, status, _place(cursor), limit + 1)
         rows = ((n, UrlRow(url=s.key, notes=s.job.notes, **dict(s))) for n, s in states)
         return _page(rows, limit)
 
     async def add_source(self, new: NewSource) -> str:
+        if VARIABLE.search(new.url):
+            # Or whoever has the console could send the jobloader's environment to any host.
+            raise UsageError(
+                "url: a source that reads an environment variable can only be added with"
+                " `newsmill source add` or `apply`"
+            )
         return await self._add_source(_settings(new), new.paused)
 
     async def upload_list(
@@ -205,7 +214,7 @@ class Desk:
         try:
             return await self.mill.sources.named(name)
         except UsageError:
-            raise NotFound(f"there is no source named {name[:100]!r}") from None
+            raise NotFound(f"there is no source named {mask(name[:100])!r}") from None
 
     async def _amend(self, name: str, **changes: object) -> None:
         try:

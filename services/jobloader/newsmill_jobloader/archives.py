@@ -16,6 +16,7 @@ from newsmill.clock import from_micros, is_future, micros
 from newsmill.errors import InputError, Permanent
 from newsmill.events import Fetched, Job, Priority
 from newsmill.log import Message
+from newsmill.masking import mask
 from newsmill.mill import Mill
 from newsmill.warc.pages import captured_at, job_in, page_in
 from newsmill.warc.records import MAX_HEAD, WarcRecord, read_records
@@ -90,7 +91,7 @@ class Archives:
         except Permanent as refusal:
             self._tally.skipped_invalid += 1
             level = logging.INFO if refusal.error_type in _USUAL else logging.WARNING
-            details = {"url": record.target[:200], "reason": refusal.message}
+            details = {"url": mask(record.target[:200]), "reason": refusal.message}
             logger.log(level, "%s: left out %s", label, record.place, extra=details)
             return
         if page and self._accepts(page):

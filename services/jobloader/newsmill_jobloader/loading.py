@@ -8,9 +8,12 @@ from pathlib import Path
 
 from newsmill.errors import Failure, InputError
 from newsmill.events import Priority
+from newsmill.masking import VARIABLE, mask
 from newsmill.mill import Mill
+from newsmill.sources.keys import with_variables
 from newsmill_jobloader.archives import Archives, is_archive
 from newsmill_jobloader.discovery import is_document, may_be_source
+from newsmill_jobloader.discovery.addresses import is_private
 from newsmill_jobloader.findings import Finding
 from newsmill_jobloader.intake import Intake, Tally
 from newsmill_jobloader.jobfiles import Entry, read_job_file
@@ -33,27 +36,32 @@ async def load(
 ) -> Tally:
     """Load inputs until `limit` URLs are accepted. What was read before an error stays loaded.
 
-    With `probe`, a URL that is not plainly an article's is requested, to see what it is.
+    With `probe`, a URL that is not plainly an article's is requested, to see what it is. One
+    with a key that cannot be read is an error, once the other inputs are loaded.
     """
     check_inputs(inputs)
     await mill.sources.sync()
     await mill.urls.sync()
     await mill.erasures.sync()
 
+    unread: list[str] = []
+
     async def discover(target: str) -> None:
         reading = readers.discovery.read(target, since=since, until=until)
         async with aclosing(reading):
             await intake.take(reading, lambda: priority or usual_priority(reading.kind))
 
-    async def take_url(entry: Entry) -> None:
+    async def take_url(written: str, entry: Entry) -> None:
         state = mill.urls.state(entry.url)
         known = (state and state.article_id) or mill.erasures.of_url(entry.url)
-        if probe and may_be_source(entry.url) and not known:
+        if VARIABLE.search(written) or (probe and may_be_source(entry.url) and not known):
             try:
-                return await discover(entry.url)
+                return await discover(written)
             except Failure as failure:
+                if is_private(written) and failure.error_type != "article":
+                    return unread.append(f"{mask(written)}: {failure}")
                 # As a job it is retried, and ends with a dead letter if that fails too.
-                details = {"url": entry.url, "reason": failure.message}
+                details = {"url": mask(entry.url), "reason": failure.message}
                 logger.info("loading it as an article", extra=details)
         return await intake.take(_each([entry]), lambda: priority or "live")
 
@@ -66,7 +74,7 @@ async def load(
                 if intake.full:
                     break
                 if is_url(name) and isinstance(entry := make_entry(name), Entry):
-                    await take_url(entry)
+                    await take_url(name, entry)
                 elif is_archive(name):
                     await archives.load(name)
                 elif name != "-" and Path(name).is_file() and is_document(Path(name)):
@@ -74,6 +82,8 @@ async def load(
                 else:
                     lines = (line for line in read_job_file(name) if _within(line, since, until))
                     await intake.take(_each(lines), lambda: priority or "bulk")
+        if unread:
+            raise InputError("; ".join(unread))
         return intake.tally
 
 
@@ -83,17 +93,23 @@ def check_inputs(names: Sequence[str]) -> None:
         if is_url(name):
             if isinstance(cause := make_entry(name), str):
                 raise InputError(cause)
+            try:
+                with_variables(name)
+            except Failure as failure:
+                raise InputError(failure.message) from None
         elif not name:  # as from a shell variable that is not set
             raise InputError("an input's name is empty")
         elif name != "-" and not _exists(name):
-            raise InputError(f"{name[:200]}: no such file, and not an http:// or https:// URL")
+            raise InputError(
+                f"{mask(name[:200])}: no such file, and not an http:// or https:// URL"
+            )
 
 
 def _exists(name: str) -> bool:
     try:
         return Path(name).exists()
     except OSError as error:
-        raise InputError(f"{name[:200]}: cannot be read: {error.strerror}") from None
+        raise InputError(f"{mask(name[:200])}: cannot be read: {error.strerror}") from None
 
 
 def _within(found: Finding, since: datetime | None, until: datetime | None) -> bool:

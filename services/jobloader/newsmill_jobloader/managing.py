@@ -1,7 +1,6 @@
 """Adding, changing and removing sources."""
 
 import hashlib
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,9 +9,12 @@ from pydantic import ValidationError
 
 from newsmill import topics
 from newsmill.errors import InputError, InvalidUrl, SettingsError
+from newsmill.masking import MASK, mask
 from newsmill.mill import Mill
+from newsmill.ops.renaming import rename, rename_unsafe, safe_name
 from newsmill.sources.model import Bookmark, Source, Switch
-from newsmill.urls import normalise_url
+from newsmill.sources.names import name_for, name_for_url
+from newsmill.urls import normalise_source_url
 from newsmill_jobloader.intake import Tally
 from newsmill_jobloader.loading import load
 from newsmill_jobloader.schemas import read_schema
@@ -44,10 +46,13 @@ def plan_source(mill: Mill, given: Mapping[str, Any], folder: Path = Path()) -> 
         fields |= {"file": path.name, "digest": _digest(path)}
     try:
         if "url" in fields:
-            fields["url"] = url = normalise_url(str(fields["url"]))
+            fields["url"] = url = normalise_source_url(str(fields["url"]))
+            if MASK in url:
+                raise InvalidUrl(f"{MASK} stands for a hidden key; give the key itself")
             fields["listing"] = _listing(mill, url, fields)
-        fields.setdefault("name", _name_for(path.stem if path else fields.get("url", "")))
+        fields.setdefault("name", name_for(path.stem if path else fields.get("url", "")))
         source = Source.model_validate(fields)
+        source = source.model_copy(update={"name": safe_name(source)})
     except InvalidUrl as error:
         raise SettingsError(f"url: {error}") from None
     except ValidationError as error:
@@ -66,7 +71,13 @@ async def put_source(
 ) -> Change:
     await mill.sources.sync()
     source, path = plan
-    if old := mill.sources.source(source.name):
+    source = source.model_copy(update={"name": mill.sources.current_name(source.name)})
+    is_unnamed = source.url and source.name == name_for_url(source.url)
+    earlier_name = name_for(source.url) if source.url and is_unnamed else source.name
+    if not dry_run:
+        await rename(mill, earlier_name, source.name)
+    if old := mill.sources.source(source.name) or mill.sources.source(earlier_name):
+        old = old.model_copy(update={"name": source.name})
         source = source.model_copy(update={"added_at": old.added_at})
     fields = [name for name, value in source if old and value != getattr(old, name)]
     change = Change(source.name, "changed" if fields else "unchanged" if old else "added", fields)
@@ -97,7 +108,9 @@ async def put_source(
 
 async def remove_source(mill: Mill, name: str) -> int:
     """Forget a source, and skip its pending URLs. Returns how many. Its articles stay."""
+    await rename_unsafe(mill)  # or its articles could never lose a key in its name
     account = await mill.sources.named(name)
+    name = account.source.name
     await mill.sources.publish(
         "source", account.switch.model_copy(update={"paused": True, "limit": None})
     )
@@ -122,16 +135,11 @@ def _listing(mill: Mill, url: str, fields: Mapping[str, Any]) -> object:
     return base | dict(own) | {"url": url} if own or known else None
 
 
-def _name_for(text: str) -> str:
-    words = re.sub(r"[^\w.]+", "-", re.sub(r"^https?://(www\.)?", "", text))
-    return words.strip("-.")[:100] or "source"
-
-
 def _digest(path: Path) -> str:
     if "\0" in str(path):
-        raise InputError(f"file: {str(path)!r} is not a file's name")
+        raise InputError(f"file: {mask(str(path))!r} is not a file's name")
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+        raise InputError(f"{mask(str(path))}: cannot be read: {error.strerror}") from None

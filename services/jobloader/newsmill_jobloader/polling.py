@@ -4,13 +4,16 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import aclosing, closing, nullcontext
+from traceback import format_exc
 
 from newsmill import topics
 from newsmill.clock import is_future, micros, now
 from newsmill.errors import NewsmillError, Transient, Unavailable
 from newsmill.events import Priority, Status
 from newsmill.facts import Facts
+from newsmill.masking import mask_optional
 from newsmill.mill import Mill
+from newsmill.sources.keys import Keys
 from newsmill.sources.model import Bookmark, Progress
 from newsmill.sources.registry import Account
 from newsmill_jobloader.findings import Cursor
@@ -57,7 +60,11 @@ class Poll:
             "error": error and str(error)[:_ERROR_LIMIT].encode(errors="replace").decode(),
         }
         await self._publish(progress.model_copy(update=outcome))
-        details = {"stage": topics.JOBLOADER, "source": source.name, "url": source.url}
+        details = {
+            "stage": topics.JOBLOADER,
+            "source": source.name,
+            "url": mask_optional(source.url),
+        }
         if failure:
             logger.warning("cannot read a source", extra=details | {"reason": outcome["error"]})
         else:
@@ -85,8 +92,9 @@ class Poll:
         except NewsmillError as error:
             failure = error
         except Exception as error:  # one source's oddity must not stop the others
-            logger.exception("a bug in reading a source")
-            failure = NewsmillError(f"a bug: {type(error).__name__}: {error}")
+            mask = Keys.of(self._source).mask
+            logger.error("a bug in reading a source", extra={"traceback": mask(format_exc())})
+            failure = NewsmillError(mask(f"a bug: {type(error).__name__}: {error}"))
         await self._flush()
         return failure
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from newsmill import topics
 from newsmill.mill import Mill
+from newsmill.ops.renaming import rename_unsafe
 from newsmill.runtime.service import Service
 from newsmill_jobloader import upkeep
 from newsmill_jobloader.recovery import Recovery
@@ -47,6 +48,7 @@ class Jobloader(Service):
         )
 
     async def _schedule(self) -> None:
+        await self.vitals.patiently(partial(rename_unsafe, self._mill))
         await Scheduler(self._mill, self.vitals).run()
 
     async def _lead(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from newsmill.errors import InputError, UsageError
 from newsmill.mill import Mill
+from newsmill.ops.renaming import safe_name
 from newsmill_jobloader.discovery import is_document
 from newsmill_jobloader.jobfiles import Entry, read_job_file
 from newsmill_jobloader.managing import Change, Plan, plan_source, put_source, remove_source
@@ -20,10 +21,13 @@ async def apply_file(
     """Nothing changes unless the whole file is right."""
     plans = _plans(mill, path)
     await mill.sources.sync()
+    kept = set()
     for plan in plans.values():
-        yield await put_source(mill, plan, dry_run=dry_run)
+        change = await put_source(mill, plan, dry_run=dry_run)
+        kept.add(change.name)
+        yield change
     for account in mill.sources.accounts() if prune else ():
-        if (name := account.source.name) not in plans:
+        if (name := safe_name(account.source)) not in kept:
             if not dry_run:
                 await remove_source(mill, name)
             yield Change(name, "removed", [])

@@ -51,7 +51,7 @@ async def _outcome(mill: Mill, parser: Parser, record: Record) -> Reparsed | Non
     assert isinstance(page, Fetched)
     if mill.erasures.of(page):
         return None
-    (result,) = await parser.parse([page])
+    (result,) = await parser.parse([await mill.sources.renamed(page)])
     if isinstance(result, Parsed) and mill.erasures.of(result):
         return None
     return Reparsed(page.key, page.version.fetched_at, result)

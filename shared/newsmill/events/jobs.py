@@ -11,6 +11,7 @@ from newsmill import topics
 from newsmill.articles import Model
 from newsmill.clock import assume_utc, micros, now
 from newsmill.events.base import Event
+from newsmill.masking import MaskedUrl
 from newsmill.urls import normalise_url
 
 Status = Literal["pending", "queued", "persisted", "done", "normalized", "skipped", "failed"]
@@ -84,7 +85,7 @@ class Job(UrlEvent):
     TOPIC = topics.JOBS
 
     url: str
-    sitemap_url: str | None = None
+    sitemap_url: MaskedUrl = None
     lastmod: Annotated[datetime, AfterValidator(assume_utc)] | None = None
     priority: Priority = "live"
     source: str | None = None

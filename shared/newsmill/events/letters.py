@@ -6,6 +6,7 @@ from newsmill import topics
 from newsmill.articles import Model
 from newsmill.clock import now
 from newsmill.events.base import Event
+from newsmill.masking import MaskedUrl
 
 
 class Origin(Model):
@@ -28,7 +29,7 @@ class DeadLetter(Event):
     attempts: int
     timestamp: AwareDatetime = Field(default_factory=now)
     site: str | None = Field(default=None, description="The profile that the job asked for.")
-    sitemap_url: str | None = None
+    sitemap_url: MaskedUrl = None
     requested_at: AwareDatetime | None = Field(default=None, description="Of the job.")
     origin: Origin
 

@@ -60,6 +60,7 @@ class Client:
         )
         self._robots = robots.Robots(self._read_opening)
         purpose: Purpose = "articles" if articles else "pages" if pages else "files"
+        self._of_sources = purpose == "pages"
         self._outages = Outages(control, self._probe, settings.host_outage_limit, purpose)
         # Used without httpx.AsyncClient, which would share one cookie jar among all pages.
         self._transport = Transport(settings, silence, control)
@@ -117,7 +118,8 @@ class Client:
         """Make the chain's next request once its host may be asked, and learn from the result."""
         host, url = self._host(host_of(chain.url)), chain.url
         method = chain.request.method
-        page = url if method == "GET" else None
+        # A hold names the page to probe. All can read it, and a source's URL may hold a key.
+        page = url if method == "GET" and not self._of_sources else None
         fallback = robots.address_for(url)
         if not self._obeys_robots(host):
             fallback = fallback.removesuffix(robots.PATH) + "/"

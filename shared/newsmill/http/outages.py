@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Literal
@@ -23,6 +24,7 @@ Purpose = Literal["articles", "pages", "files"]
 # Asks for a URL, as a live request or not. Raises unless it is served.
 Probe = Callable[[str, bool], Awaitable[None]]
 
+_URL = re.compile(r"https?://\S+")
 _WAITED_OUT = 5  # seconds; for a longer pause the job goes back to the log
 _PAUSING = ("http_429", "http_503")
 _UNREACHABLE = ("connection", "dns", "tls", "http_429")
@@ -74,7 +76,10 @@ class Outages:
             until = now() + timedelta(seconds=min(failure.retry_after, self._limit))
             hold = self._holds.on(host.name)
             if not hold or not hold.in_force:
-                self._holds.place(Hold(host=host.name, until=until, reason=failure.message))
+                # All can read a hold, and a source's URL may hold a key.
+                reason = _URL.sub(host.name, failure.message) if self._purpose == "pages" else None
+                hold = Hold(host=host.name, until=until, reason=reason or failure.message)
+                self._holds.place(hold)
             elif not hold.wait or hold.until < until or hold.pages_only:
                 until = max(until, hold.until) if hold.wait else until
                 pause = {"until": until, "at": now(), "pages_only": False}

@@ -8,7 +8,10 @@ from pydantic import BaseModel
 from newsmill.clock import micros, now
 from newsmill.errors import UsageError
 from newsmill.events import Payload, UrlState
+from newsmill.masking import mask_optional
 from newsmill.mill import Mill
+from newsmill.ops.renaming import rename_unsafe
+from newsmill.sources.keys import Keys
 from newsmill.sources.model import SitePause, Source
 from newsmill.sources.permits import Permits
 from newsmill.sources.registry import Account
@@ -31,11 +34,11 @@ class SourceStatus(BaseModel):
     loaded: int
     last_error: str | None
     counts: dict[str, int]  # its URLs, by status
-    settings: Source
+    settings: Source  # with its keys masked
 
 
 async def source_statuses(mill: Mill) -> list[SourceStatus]:
-    await mill.sources.sync()
+    await rename_unsafe(mill)
     await mill.urls.sync()
     permits = Permits(mill)
     return [status_of(mill, account, permits) for account in mill.sources.accounts()]
@@ -62,10 +65,17 @@ def status_of(mill: Mill, account: Account, permits: Permits) -> SourceStatus:
         next_run=None if site_paused else account.next_run,
         found=progress.found,
         loaded=progress.loaded,
-        last_error=progress.error,
+        last_error=progress.error and Keys.of(source).mask(progress.error),
         counts=mill.urls.counts_of(source.name),
-        settings=source,
+        settings=_masked(source),
     )
+
+
+def _masked(source: Source) -> Source:
+    url, listing = mask_optional(source.url), source.listing
+    if listing:
+        listing = listing.model_copy(update={"url": url, "pages": mask_optional(listing.pages)})
+    return source.model_copy(update={"url": url, "listing": listing})
 
 
 async def run_source(
@@ -74,7 +84,7 @@ async def run_source(
     """Have the jobloader read a source now, and release `limit` of its URLs, or all."""
     switch = (await mill.sources.named(name)).switch
     if switch.paused and limit is None:
-        raise UsageError(f"{name} is paused; resume it, or run a batch with --limit")
+        raise UsageError(f"{switch.name} is paused; resume it, or run a batch with --limit")
     order = {"run": max(micros(now()), switch.run + 1), "limit": limit, "full": full}
     await mill.sources.publish("source", switch.model_copy(update=order))
 

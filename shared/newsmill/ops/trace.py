@@ -95,6 +95,7 @@ async def _step(mill: Mill, record: Record) -> Step:
     else:
         try:
             event = await mill.bus.decode(record, kinds.get(topic, DeadLetter))
+            event = await mill.sources.renamed(event)
             summary = _describe(event)
         except Permanent as error:
             summary = str(error)

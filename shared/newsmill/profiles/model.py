@@ -19,7 +19,7 @@ from newsmill.errors import InvalidUrl
 from newsmill.profiles.plugins import Plugin, load_plugin
 from newsmill.settings import Rate, Seconds
 from newsmill.thresholds import PayloadRules
-from newsmill.urls import normalise_url, site_of
+from newsmill.urls import excerpt, normalise_source_url, normalise_url, site_of
 
 _ALWAYS_REQUIRED = ("title", "publish_date", "content")
 
@@ -50,9 +50,14 @@ def _check_address(address: str) -> str:
         raise ValueError(str(error)) from None
 
 
+def _check_source_address(address: str) -> str:
+    _check_address(address)
+    return normalise_source_url(address)
+
+
 def _check_paging(template: str) -> str:
     if "{page}" not in template:
-        raise ValueError(f"{template!r} has no {{page}} for the page's number")
+        raise ValueError(f"{excerpt(template)} has no {{page}} for the page's number")
     _check_address(template.replace("{page}", "1"))
     return template
 
@@ -178,7 +183,7 @@ class FetchRules(_Table):
 class Listing(_Table):
     """A page of article cards, and the way to more of them, if there is one."""
 
-    url: Address
+    url: Annotated[str, AfterValidator(_check_source_address)]
     links: Css
     button: Css | None = None
     scroll: bool = False  # not strict, like the numbers: a command line gives them as text

@@ -70,7 +70,7 @@ class Triage:
             if erasure := self._erasures.of(event):
                 blocked.append(_Blocked(record, event, erasure))
             else:
-                readable.append((record, event))
+                readable.append((record, await self._mill.sources.renamed(event)))
         outcomes += await self._erased(blocked) if blocked else []
         results = await self._call([event for _, event in readable]) if readable else []
         await self._erasures.sync(NOTICE)  # the block may be newer than the work

@@ -1,5 +1,6 @@
 """The facts about a source. Each kind has one writer: an operator, the scheduler or the valve."""
 
+import hashlib
 from datetime import datetime
 from typing import Annotated, ClassVar, Self
 
@@ -124,6 +125,18 @@ class SitePause(SourceFact):
     KIND = "site"
 
 
+class Rename(SourceFact):
+    """Events that name a source by an earlier name mean this one. `name` is a digest of that."""
+
+    KIND = "rename"
+
+    to: str
+
+    @staticmethod
+    def digest(name: str) -> str:
+        return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32]
+
+
 SOURCE_FACTS: dict[str, type[Fact]] = {
-    kind.KIND: kind for kind in (Source, Switch, Released, Progress, SitePause)
+    kind.KIND: kind for kind in (Source, Switch, Released, Progress, SitePause, Rename)
 }

@@ -2,18 +2,29 @@
 
 import math
 from datetime import datetime, timedelta
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from newsmill import topics
 from newsmill.bus import Bus
 from newsmill.clock import SKEW, now
 from newsmill.errors import UsageError
+from newsmill.events import Event, Job, PageEvent, Persisted, UrlState
 from newsmill.facts import Facts
 from newsmill.log import Record
+from newsmill.masking import mask
 from newsmill.sources import schedule
-from newsmill.sources.model import SOURCE_FACTS, Progress, Released, Source, SourceFact, Switch
+from newsmill.sources.model import (
+    SOURCE_FACTS,
+    Progress,
+    Released,
+    Rename,
+    Source,
+    SourceFact,
+    Switch,
+)
 
 S = TypeVar("S", bound=SourceFact)
+E = TypeVar("E", bound=Event)
 
 _FIRST_RETRY = timedelta(seconds=30)
 _ATTEMPTS = 14  # of a source that has no schedule, which then span about a day
@@ -128,11 +139,30 @@ class Sources(Facts):
 
     async def named(self, name: str) -> Account:
         await self.sync()
-        if not (source := self.source(name)):
+        if not (source := self.source(self.current_name(name))):
             raise UsageError(
-                f"there is no source named {name!r}; `newsmill source list` shows them"
+                f"there is no source named {mask(name)!r}; `newsmill source list` shows them"
             )
         return self.account(source)
+
+    def current_name(self, name: str) -> str:
+        rename = self.get(Rename, f"{Rename.KIND}/{Rename.digest(name)}")
+        return rename.to if rename else name
+
+    async def renamed(self, event: E) -> E:
+        """The event, with the name that its source has now. The earlier one may hold a key."""
+        if isinstance(event, PageEvent | UrlState):
+            if (job := await self.renamed(event.job)) is event.job:
+                return event
+            changes: dict[str, object] = {"job": job}
+            if isinstance(event, Persisted) and event.article.source == event.job.source:
+                changes["article"] = event.article.model_copy(update={"source": job.source})
+            return cast(E, event.model_copy(update=changes))
+        if isinstance(event, Job) and event.source:
+            await self.sync(max_age=1)
+            if self.count(Rename) and (name := self.current_name(event.source)) != event.source:
+                return event.model_copy(update={"source": name})
+        return event
 
     async def of_job(self, name: str | None) -> Source | None:
         """A job's source, as it was a second ago at most."""

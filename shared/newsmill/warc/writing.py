@@ -66,7 +66,7 @@ async def _captures(mill: Mill) -> AsyncIterator[Fetched]:
                     logger.warning("leaving out %s: %s", record.address, error)
             else:
                 if not mill.erasures.of(page):
-                    yield page
+                    yield await mill.sources.renamed(page)
 
 
 def _id(page: Fetched) -> UUID:

@@ -7,6 +7,8 @@ from starlette.datastructures import UploadFile
 
 from newsmill.errors import UsageError
 from newsmill.events import Status
+from newsmill.masking import mask
+from newsmill.urls import MAX_URL_LENGTH
 from newsmill_console.desk import MAX_UPLOAD_BYTES, Desk
 from newsmill_console.pages.formats import query
 from newsmill_console.pages.forms import Form
@@ -27,6 +29,7 @@ async def add(request: Request) -> Response:
     with form.attempt():
         new = NewSource.model_validate(_options(form) | form.filled("url", "every", "paused"))
         return see(_address(await desk_of(request).add_source(new)))
+    form.values = {**form.values, "url": mask(form.get("url")[:MAX_URL_LENGTH])}
     return await _all(request, form)
 
 
@@ -103,6 +106,7 @@ async def _one(
 ) -> Response:
     desk = desk_of(request)
     found = await desk.source(name)
+    name = found.name
     return page(
         request,
         "source.html",

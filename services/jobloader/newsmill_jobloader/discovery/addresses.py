@@ -3,6 +3,9 @@
 import re
 from urllib.parse import unquote, urlsplit
 
+from newsmill.masking import mask
+from newsmill.sources.keys import has_key
+
 _HOME = re.compile(r"/*(?:(?:index|default|home)\.\w+)?")
 _WORD = re.compile(r"[^\W_]+")
 _PAGE_SUFFIX = re.compile(r"\.[a-z]{2,5}$")
@@ -13,6 +16,7 @@ _SITEMAP = re.compile(
     r"\.xml(?:\.gz)?$|/(?:\w+[_-])?sitemaps?(?:[_-]\w+)?(?:/\d*|\.(?!html?)\w+)?$"
 )
 _DATED_PATH = re.compile(r"/(?:19|20)\d\d/(?:\d\d?|[a-z]{3})/(?:\d\d?/)?(?!\d\d?/?$)[^/]")
+_SLUG = re.compile(r"\.html?$|(?:[a-z]+-){3}")
 _ID = re.compile(r"\d{5}|^(?!(?:19|20)\d\d$)\d+$")
 _ID_IN_QUERY = re.compile(r"(?:^|&)(?:p|s?id|(?:article|story|news|art)_?(?:id)?)=\d")
 _TAXONOMY = r"tags?|categor(?:y|ies)|authors?|topics?|search|chu-de|tac-gia|tu-khoa"
@@ -28,12 +32,16 @@ _SECTION_DEPTH = 3
 
 def may_be_source(url: str) -> bool:
     """Whether a URL is worth a request to see if it is a feed, sitemap, list or site."""
-    parts = urlsplit(url.lower())
-    segments = _segments(url)
-    names = [*segments, *parts.query.split("&"), (parts.hostname or "").partition(".")[0]]
-    if _DATA_SUFFIX.search(parts.path) or is_index_page(url) or any(map(_names_a_source, names)):
+    if _is_named_as_source(url) or is_index_page(url):
         return True
-    return len(segments) <= _SECTION_DEPTH and not is_plainly_article(url)
+    # A key's digits would pass for an article's id.
+    shown = url if _SLUG.search(urlsplit(url.lower()).path) else mask(url)
+    return (shown != url or len(_segments(url)) <= _SECTION_DEPTH) and not is_plainly_article(shown)
+
+
+def is_private(url: str) -> bool:
+    """Whether what may be a source has a key, and so must not become a job, which all can read."""
+    return has_key(url) or (mask(url) != url and _is_named_as_source(url))
 
 
 def is_plainly_article(url: str) -> bool:
@@ -80,6 +88,12 @@ def lists_no_articles(url: str) -> bool:
 
 def section_name(url: str) -> str:
     return "" if is_home(url) else _name(url)
+
+
+def _is_named_as_source(url: str) -> bool:
+    parts = urlsplit(url.lower())
+    names = [*_segments(url), *parts.query.split("&"), (parts.hostname or "").partition(".")[0]]
+    return bool(_DATA_SUFFIX.search(parts.path)) or any(map(_names_a_source, names))
 
 
 def _names_a_source(name: str) -> bool:

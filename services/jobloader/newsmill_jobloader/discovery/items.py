@@ -9,7 +9,7 @@ from newsmill.dates import parse_date
 from newsmill.errors import InvalidUrl
 from newsmill.events import Teaser
 from newsmill.profiles import Profile
-from newsmill.urls import normalise_url
+from newsmill.urls import excerpt, normalise_url
 from newsmill_jobloader.discovery.text import without_forbidden
 from newsmill_jobloader.jobfiles.entries import Entry, is_url
 
@@ -37,7 +37,7 @@ def resolve(link: str, base: str | None) -> str:
         raise InvalidUrl("the link holds bytes that are not text")
     if not is_url(link):
         if base is None and ":" not in link.partition("/")[0]:
-            raise InvalidUrl(f"{link[:80]!r} is relative; give `discover` the file's --url")
+            raise InvalidUrl(f"{excerpt(link)} is relative; give `discover` the file's --url")
         with suppress(ValueError):
             link = urljoin(base or "", link)
     return normalise_url(link)

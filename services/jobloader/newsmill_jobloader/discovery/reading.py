@@ -8,9 +8,11 @@ from typing import Self, cast, get_args
 from newsmill import charsets
 from newsmill.errors import Failure, InputError, Permanent, Transient
 from newsmill.http import Client
+from newsmill.masking import VARIABLE, mask
 from newsmill.profiles import Profiles
 from newsmill.settings import Settings
-from newsmill.urls import normalise_url
+from newsmill.sources.keys import Keys, with_variables
+from newsmill.urls import normalise_source_url, normalise_url
 from newsmill_jobloader.discovery import addresses
 from newsmill_jobloader.discovery.documents import Document, open_file
 from newsmill_jobloader.discovery.pages import Page, read_page
@@ -19,6 +21,7 @@ from newsmill_jobloader.discovery.sites import Site
 from newsmill_jobloader.discovery.walk import Findings, Kind, Walk, kind_of
 from newsmill_jobloader.findings import Cursor, Finding, Trouble
 from newsmill_jobloader.jobfiles.entries import Entry, is_url
+from newsmill_jobloader.redacting import redacted
 
 __all__ = ["Discovery", "Kind", "Reading"]
 
@@ -39,7 +42,7 @@ class Discovery:
         depth: int | None = None,
         base: str | None = None,
     ) -> "Reading":
-        """`target` is a URL, or a file that was saved from `base`.
+        """`target` is a URL, or a file that was saved from `base`. It may name variables.
 
         Documents more than `depth` levels below it are given as entries, and are not read.
         """
@@ -56,7 +59,8 @@ class Reading:
 
     def __init__(self, walk: Walk, target: str, base: str | None) -> None:
         self._walk = walk
-        self._findings = self._read(target, base)
+        self._keys = Keys(target if is_url(target) else base)
+        self._findings = redacted(self._read(target, base), self._keys)
 
     @property
     def kind(self) -> Kind:
@@ -78,18 +82,28 @@ class Reading:
             async with aclosing(await self._open(target, base)) as findings:
                 async for finding in findings:
                     troubled = troubled or isinstance(finding, Trouble)
-                    yield finding
+                    yield self._shown(finding)
         except Failure as failure:
             if is_url(target):
                 raise
-            raise InputError(f"{target}: {failure}") from None
+            raise InputError(f"{mask(target)}: {failure}") from None
         if not troubled:  # or else a document may have been out of reach, and not gone
             self._walk.marks.drop_unmet()
         yield self._walk.marks.checkpoint()
 
+    def _shown(self, finding: Finding) -> Finding:
+        """Below `depth` a document is given as an entry, and it may need the key."""
+        if self._walk.depth is None or not isinstance(finding, Entry):
+            return finding
+        is_keyed = self._keys.occur_in(finding.url) and addresses.is_private(finding.url)
+        if is_keyed and addresses.may_be_source(finding.url):
+            return finding._replace(url=self._keys.mask(finding.url))
+        return finding
+
     async def _open(self, target: str, base: str | None) -> Findings:
         walk, marks = self._walk, self._walk.marks
-        url = normalise_url(target) if is_url(target) else None
+        written = normalise_source_url(target) if is_url(target) else None
+        url = written and normalise_url(with_variables(written))
         document = await (walk.fetch(url) if url else _open_file(target, base))
         if document is None:
             walk.kind = cast(Kind, marks.kind) if marks.kind in get_args(Kind) else "feed"
@@ -107,6 +121,10 @@ class Reading:
         asked = url or document.url
         if _is_site(asked, document.url, page):
             return Site(walk, document.url, page).read()
+        if written and addresses.is_private(written):
+            if page.is_article and not VARIABLE.search(written):
+                raise Permanent("article", "it is an article, which would be stored with the key")
+            raise Permanent("not_a_source", "it gave a web page, and no feed, sitemap or site")
         walk.kind = "article"
         return _these(Entry(asked))
 
@@ -124,12 +142,13 @@ def _is_site(asked: str, reached: str, page: Page) -> bool:
 
 
 async def _open_file(name: str, base: str | None) -> Document:
+    shown = mask(name[:200])
     try:
         return await open_file(name, base and normalise_url(base))
     except FileNotFoundError:
-        raise InputError(f"{name}: no such file, and not an http:// or https:// URL") from None
+        raise InputError(f"{shown}: no such file, and not an http:// or https:// URL") from None
     except OSError as error:
-        raise InputError(f"{name[:200]}: cannot be read: {error.strerror or error}") from None
+        raise InputError(f"{shown}: cannot be read: {error.strerror or error}") from None
 
 
 async def _these(*findings: Finding) -> Findings:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from newsmill.errors import InvalidUrl
 from newsmill.events import Teaser
-from newsmill.urls import MAX_URL_LENGTH, normalise_url
+from newsmill.urls import MAX_URL_LENGTH, excerpt, normalise_url
 from newsmill_jobloader.jobfiles.lastmod import parse_lastmod
 
 
@@ -103,7 +103,7 @@ def make_entry(url: str, sitemap_url: str = "", lastmod: str = "") -> Entry | st
     try:
         return Entry(url, sitemap, None if lastmod.lower() in _NOTHING else parse_lastmod(lastmod))
     except ValueError as error:
-        return f"lastmod {lastmod[:80]!r} {error}; write it as YYYY-MM-DD or YYYY-MM-DDThh:mm:ssZ"
+        return f"lastmod {excerpt(lastmod)} {error}; write it as YYYY-MM-DD or YYYY-MM-DDThh:mm:ssZ"
 
 
 @lru_cache(maxsize=256)

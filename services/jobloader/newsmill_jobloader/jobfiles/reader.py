@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from newsmill.errors import InputError
+from newsmill.masking import mask
 from newsmill_jobloader.jobfiles.cursor import Cursor
 from newsmill_jobloader.jobfiles.decoding import decode
 from newsmill_jobloader.jobfiles.entries import BadLine, Entry, Outcome
@@ -26,7 +27,7 @@ def read_job_file(name: str) -> Iterator[Entry | BadLine]:
     Raises `InputError`, after yielding what was readable, if the file is missing, damaged or
     not text, or holds no URL.
     """
-    label = "standard input" if name == "-" else name
+    label = "standard input" if name == "-" else mask(name)
     try:
         with _open(name) as stream:
             yield from _report(label, _read(Cursor(decode(stream))))

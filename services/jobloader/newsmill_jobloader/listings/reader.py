@@ -10,12 +10,15 @@ from newsmill.errors import Permanent
 from newsmill.http import Client
 from newsmill.profiles import Listing, Profiles
 from newsmill.settings import Settings
+from newsmill.sources.keys import Keys, with_variables
+from newsmill.urls import normalise_url
 from newsmill_jobloader.findings import Checkpoint, Cursor, Finding
 from newsmill_jobloader.jobfiles import Entry
 from newsmill_jobloader.listings.browsing import browse
 from newsmill_jobloader.listings.crawl import Crawl
 from newsmill_jobloader.listings.links import Page
 from newsmill_jobloader.listings.paging import walk
+from newsmill_jobloader.redacting import redacted
 
 logger = logging.getLogger(__name__)
 
@@ -29,19 +32,26 @@ class Listings:
         self._settings, self._profiles, self._client = settings, profiles, client
         self._browser = Browser(settings, pages=client, files=client)
 
-    async def read(
+    def read(
         self, listing: Listing, *, cursor: Cursor | None, known: Known | None, name: str
     ) -> AsyncGenerator[Finding, None]:
         """Each link that is not `known`, once. Without `known`, every link to the end.
 
         Close the generator to stop early: it may hold a tab.
         """
+        keys = Keys(listing.url, listing.pages)
+        return redacted(self._read(listing, keys, cursor, known, name), keys)
+
+    async def _read(
+        self, listing: Listing, keys: Keys, cursor: Cursor | None, known: Known | None, name: str
+    ) -> AsyncGenerator[Finding, None]:
         crawl = Crawl.resume(listing, cursor)
         resumed_at, count, ending = crawl.page, 0, "the list ends"
         seen: set[str] = set()
         async with aclosing(self._pages(listing, resumed_at)) as pages:
             async for page in pages:
-                links = [link for link in dict.fromkeys(page.links) if link not in seen]
+                as_loaded = (keys.clean_link(link) or link for link in page.links)
+                links = [link for link in dict.fromkeys(as_loaded) if link not in seen]
                 seen.update(links)
                 new = await _unknown(links, known)
                 for link in new:
@@ -68,6 +78,9 @@ class Listings:
         await self._browser.close()
 
     def _pages(self, listing: Listing, resumed_at: int) -> AsyncGenerator[Page, None]:
+        url = normalise_url(with_variables(listing.url))
+        pages = listing.pages and with_variables(listing.pages)
+        listing = listing.model_copy(update={"url": url, "pages": pages})
         profile = self._profiles.for_job(listing.url, self._settings.site)
         if listing.button or listing.scroll or (profile and profile.render and not listing.pages):
             return browse(self._browser, self._settings, listing)

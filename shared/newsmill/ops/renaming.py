@@ -1,0 +1,47 @@
+"""Renames the sources that an earlier release named after their whole URL, key and all."""
+
+from newsmill import topics
+from newsmill.facts import Facts
+from newsmill.masking import mask
+from newsmill.mill import Mill
+from newsmill.sources.model import Bookmark, Rename, Source
+from newsmill.sources.names import name_for, name_for_url
+
+
+def safe_name(source: Source) -> str:
+    url = source.url
+    return name_for_url(url) if url and source.name == name_for(url) else source.name
+
+
+async def rename_unsafe(mill: Mill) -> None:
+    await mill.sources.sync()
+    for source in mill.sources.known(Source):
+        if source.url and mask(source.url) != source.url:
+            await rename(mill, source.name, safe_name(source))
+
+
+async def rename(mill: Mill, old: str, new: str) -> None:
+    """Moves its settings, switch, cursor and URLs. Its articles follow at their next replay.
+
+    The old facts go last, so a move that is cut short is made again.
+    """
+    if old == new:
+        return
+    sources = mill.sources
+    await mill.urls.sync()
+    if not (source := sources.source(old)) and not mill.urls.counts_of(old):
+        return
+    await sources.publish("source", Rename(name=Rename.digest(old), to=new))
+    if source and not sources.source(new):
+        bookmarks = Facts(mill.bus, topics.SOURCES, {Bookmark.KIND: Bookmark})
+        await bookmarks.sync()
+        cursor = bookmarks.get(Bookmark, Bookmark(name=old).key)
+        # Settings go last: they start a source, which by then has its switch and its cursor.
+        for fact in filter(None, [cursor, *reversed(sources.account(source))]):
+            await sources.publish("source", fact.model_copy(update={"name": new}))
+    await sources.sync()
+    for page in mill.urls.of_source(old):
+        await mill.bus.publish("source", [await sources.renamed(state) for state in page])
+    if source:
+        await sources.retract(Bookmark(name=old), *reversed(sources.account(source)))
+    await sources.sync()
