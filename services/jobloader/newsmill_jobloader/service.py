@@ -17,7 +17,7 @@ from newsmill_jobloader.valve import Valve
 
 # Seconds, all of them.
 _TICK = 0.05
-_IDLE_TICK = 0.25
+_IDLE_TICK = 0.4
 _IDLE_AFTER = 2  # without a change
 _HOLDS_EVERY = 1
 _RETRY_EVERY = 1
