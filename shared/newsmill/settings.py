@@ -113,7 +113,7 @@ class Settings(BaseSettings):
     """Allow requests to private, loopback and link-local addresses."""
 
     max_workers: Count = 64
-    """Requests at once, for each stage."""
+    """Requests at once, for each stage. With slow ones there may be four times as many."""
     host_rate: Rate = 2
     """Pages a second from one host; 0 is no limit."""
     media_rate: Rate = 10

@@ -3,6 +3,7 @@ import base64
 import socket
 import ssl
 from contextlib import AsyncExitStack, suppress
+from datetime import timedelta
 
 import pytest
 import trustme
@@ -10,6 +11,8 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from yarl import URL
 
+from newsmill.clock import now
+from newsmill.control import Rotation
 from newsmill.errors import Permanent, SettingsError, Transient, Unavailable
 from newsmill.http import Client
 from tests.support import until
@@ -147,6 +150,16 @@ async def test_replicas_rotate_once_an_interval_and_all_reconnect(make_client, p
     with pytest.raises(Transient):
         await read(later, blocked)
     assert paper.hits(rotate) == 2
+
+
+async def test_a_rotation_dated_tomorrow_blocks_no_other(make_client, mill, proxy, paper):
+    tomorrow = now() + timedelta(days=1)
+    await mill.control.publish("test", Rotation(number=1, by="a", at=tomorrow, finished=True))
+    rotate = paper.serve("/rotate", "ok")
+    client = await make_client(proxy=proxy.url, proxy_rotate_url=rotate)
+    with pytest.raises(Transient):
+        await read(client, paper.serve("/blocked", "", status=403))
+    assert paper.hits(rotate) == 1
 
 
 async def test_user_agents_take_turns(make_client, paper, tmp_path):

@@ -3,20 +3,19 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from uuid import UUID
 from weakref import WeakValueDictionary
 
 from newsmill import takedown
 from newsmill.articles import Article
-from newsmill.errors import Failure, InvalidUrl, Permanent, Unavailable, UsageError
+from newsmill.errors import Failure, Permanent, Unavailable, UsageError
 from newsmill.events import AssetsDone, Event, Persisted
 from newsmill.limits import check_shortage
 from newsmill.mill import Mill
 from newsmill.runtime.admission import Admission
 from newsmill.runtime.stage import Stage
 from newsmill.share import Share
-from newsmill.urls import host_of, normalise_url
 from newsmill_downloader.download import Downloads
 from newsmill_downloader.failures import combine, describe
 from newsmill_downloader.inventory import Inventory
@@ -74,9 +73,9 @@ class Downloader(Stage[Persisted]):
             return [_report(event)]
         if await self._has_nothing_to_keep(event.article):
             return [_report(event, files=[])]
-        hosts = _hosts(event.article)
+        urls = [slot.address for slot in Layout.of(event.article).slots]
         async with (
-            self._admission.place(hosts, live=_is_news(event)) if hosts else nullcontext(),
+            self._admission.place(urls, live=_is_news(event)) if urls else nullcontext(),
             self._locked({event.article.id, *event.article.merged_ids}),
         ):
             inventory = await Inventory.load(self._storage, event.article.id)
@@ -129,15 +128,6 @@ class Downloader(Stage[Persisted]):
                 await held.enter_async_context(self._locks.setdefault(article_id, asyncio.Lock()))
                 await held.enter_async_context(self._storage.lock(str(article_id)))
             yield
-
-
-def _hosts(article: Article) -> str:
-    """Those that its files are on, as one name: it takes as long as the slowest of them."""
-    hosts = set()
-    for slot in Layout.of(article).slots:
-        with suppress(InvalidUrl):
-            hosts.add(host_of(normalise_url(slot.address)))
-    return ", ".join(sorted(hosts))
 
 
 def _is_news(event: Persisted) -> bool:

@@ -6,6 +6,7 @@ from urllib.parse import urljoin, urlsplit
 
 from newsmill.errors import InvalidUrl, Permanent
 from newsmill.http import Client
+from newsmill.http.buffer import gathered
 from newsmill.profiles import ManifestRule
 from newsmill.urls import normalise_url
 
@@ -24,12 +25,12 @@ def manifest_url(video_url: str, rule: ManifestRule) -> str | None:
 
 
 async def read_manifest(
-    client: Client, url: str, rule: ManifestRule, page_url: str, deadline: float
+    client: Client, url: str, rule: ManifestRule, page_url: str, deadline: float, *, live: bool
 ) -> str:
     """The playlist that it names. Raises `Permanent` if it is missing, broken or names none."""
     headers = {"Accept": "application/json,*/*;q=0.8", "Referer": page_url}
-    async with client.get(url, headers, deadline) as reply:
-        body = b"".join([chunk async for chunk in reply.chunks(MAX_BYTES)])
+    async with client.get(url, headers, deadline, live=live) as reply:
+        body = await gathered(reply.chunks(MAX_BYTES))
     try:
         manifest = json.loads(body)
     except (ValueError, RecursionError):

@@ -11,6 +11,7 @@ from newsmill.events import Event, Parsed, Resolved
 from newsmill.http import Client
 from newsmill.mill import Mill
 from newsmill.profiles import ManifestRule, Profile
+from newsmill.runtime.admission import Admission
 from newsmill.runtime.lane import Lane
 from newsmill.runtime.stage import Stage
 from newsmill.share import Share
@@ -19,6 +20,7 @@ from newsmill_resolver.watching import Watch
 
 logger = logging.getLogger(__name__)
 
+_MANIFESTS = 64  # articles that read them at once
 _LONGEST_WAIT = 30  # seconds; the article's text waits too
 
 
@@ -44,9 +46,9 @@ class Resolver(Stage[Parsed]):
         self._files = client(rate=settings.media_rate)
         wanted = settings.use_playwright and settings.media
         self._browser = Browser(settings, pages=self._pages, files=self._files) if wanted else None
-        self._manifests = Lane("other manifests", width=16, room=16)
+        self._manifests = Admission(_MANIFESTS)
         self._tabs = Lane("the browser", width=4, room=8)
-        self.concurrency = self._manifests.capacity + self._tabs.capacity + 64
+        self.concurrency = _MANIFESTS + self._tabs.capacity + 64
         if not settings.media:  # then no event waits for anything
             self.concurrency, self.batch_size = 1, 256
 
@@ -89,11 +91,12 @@ class Resolver(Stage[Parsed]):
         if not manifests:
             return {}
         streams, passing = {}, None
-        async with self._manifests.turn(urgent=_is_news(event)):
+        deadline, live = self._settings.page_deadline, _is_news(event)
+        async with self._manifests.place(manifests.values(), live=live):
             for video, url in manifests.items():
                 try:
                     streams[video] = await read_manifest(
-                        self._files, url, rule, event.final_url, self._settings.page_deadline
+                        self._files, url, rule, event.final_url, deadline, live=live
                     )
                 except Permanent as failure:
                     self._warn(event, failure.message)

@@ -58,7 +58,7 @@ class Response(aiohttp.ClientResponse):
 
     def was_reset(self) -> bool:
         """aiohttp ends a body that has no length in the same way for a reset as for a close."""
-        return bool(self._handler and isinstance(self._handler.exception(), OSError))
+        return self._handler is not None and isinstance(self._handler.exception(), OSError)
 
 
 def _guarded_socket(target: aiohttp.AddrInfoType) -> socket.socket:

@@ -8,7 +8,7 @@ import httpx
 from isal.isal_zlib import crc32
 
 from newsmill.errors import Transient
-from newsmill.http.buffer import gathered
+from newsmill.http.buffer import Buffer
 from newsmill.packing import PLAIN, Unpacker, packing_of
 from newsmill.urls import host_of
 
@@ -18,9 +18,14 @@ _OPENING_BYTES = 4096
 
 
 class Served(NamedTuple):
-    body: bytes  # still packed
+    buffer: Buffer
     opening: bytes  # its first few thousand bytes unpacked, to tell what it holds
     fingerprint: str  # of all of it unpacked, to tell whether it has changed
+
+    @property
+    def body(self) -> bytes:
+        """Still packed. It is read from the buffer each time."""
+        return self.buffer.read()
 
 
 class Reply:
@@ -68,9 +73,10 @@ class Reply:
                 size, checksum = size + len(piece), crc32(piece, checksum)
             return data
 
-        body = await gathered(checked(data) async for data in self.raw())
+        buffer = Buffer()
+        await buffer.fill(checked(data) async for data in self.raw())
         self._check_end(unpacker)
-        return Served(body, opening, f"{size}:{checksum:08x}")
+        return Served(buffer, opening, f"{size}:{checksum:08x}")
 
     def _unpacker(self, limit: int) -> Unpacker:
         unpacker = Unpacker(self.packing, limit)

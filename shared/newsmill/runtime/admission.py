@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 
-from newsmill.errors import Busy
+from newsmill.errors import Busy, InvalidUrl
 from newsmill.topics import MAX_RETRY_DELAY
+from newsmill.urls import host_of, normalise_url
 
 _PATIENCE = 1  # seconds that a record waits for a place before it goes back to the log
 _LOOK_EVERY = 0.1  # seconds
@@ -50,8 +51,9 @@ class Admission:
         self._freed_at = time.monotonic()
 
     @asynccontextmanager
-    async def place(self, name: str, *, live: bool) -> AsyncIterator[None]:
-        """Raises `Busy` if the host has no room. `name` may be that of several hosts."""
+    async def place(self, urls: Iterable[str], *, live: bool) -> AsyncIterator[None]:
+        """For a record that will ask for `urls`. Raises `Busy` if their host has no room."""
+        name = _name_of(urls)
         await self._wait(name, live)
         host, ticket = self._hosts.get(name) or _Host(), object()
         self._hosts[name] = host
@@ -84,3 +86,12 @@ class Admission:
         held = (host.live if live else len(host.inside)) if host else 0
         shared, for_first = (7 / 8, 1) if live else (1 / 2, 3 / 4)
         return held < self._places * (shared if held else for_first) - self._taken
+
+
+def _name_of(urls: Iterable[str]) -> str:
+    """Hosts that one record needs count as one, which is as slow as the slowest of them."""
+    hosts = set()
+    for url in urls:
+        with suppress(InvalidUrl):
+            hosts.add(host_of(normalise_url(url)))
+    return ", ".join(sorted(hosts))

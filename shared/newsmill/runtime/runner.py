@@ -18,7 +18,7 @@ from newsmill.mill import Mill
 from newsmill.runtime import envelope
 from newsmill.runtime.closing import close_letters
 from newsmill.runtime.offsets import OffsetTracker
-from newsmill.runtime.stage import Stage
+from newsmill.runtime.stage import Stage, handling
 from newsmill.runtime.tasks import any_of, rest, unless
 from newsmill.runtime.triage import Outcome, Triage
 from newsmill.runtime.vitals import Vitals
@@ -146,13 +146,17 @@ class Runner:
 
     async def _handle(self, records: Sequence[Record]) -> None:
         started = time.perf_counter()
-        outcomes = await self._vitals.patiently(partial(self._triage.outcomes, records))
+        outcomes = await self._vitals.patiently(partial(self._outcomes, records))
         self._vitals.observe_latency(time.perf_counter() - started)
         self._outbox += outcomes
         for outcome in outcomes:
             for message in outcome.messages:
                 self._outbox_bytes += len(message.value or b"")
         self._dirty.set()
+
+    async def _outcomes(self, records: Sequence[Record]) -> list[Outcome]:
+        async with handling():
+            return await self._triage.outcomes(records)
 
     def _handled(self, handler: asyncio.Task[None]) -> None:
         self._handlers.remove(handler)

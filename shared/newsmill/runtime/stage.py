@@ -1,7 +1,10 @@
 """What a stage is: a typed handler. Event in; events, a skip or a named failure out."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
@@ -13,6 +16,8 @@ from newsmill.share import Share
 E = TypeVar("E", bound=UrlEvent)
 
 Result = Sequence[Event] | Exception
+
+_held = ContextVar[AsyncExitStack]("held")
 
 
 class Stage(Generic[E]):
@@ -58,3 +63,17 @@ class Stage(Generic[E]):
         """What to publish beside a dead letter."""
         details = {"error_type": failure.error_type, "reason": failure.message}
         return [event.state("failed", self.name, **details)]
+
+
+async def acquire_until_encoded(limit: asyncio.Semaphore) -> None:
+    """Bounds large events in memory: one stays there after `handle`, until it is in storage."""
+    if held := _held.get(None):
+        await held.enter_async_context(limit)
+
+
+@asynccontextmanager
+async def handling() -> AsyncIterator[None]:
+    """The runtime calls a stage, and encodes its events, within this block."""
+    async with AsyncExitStack() as held:
+        _held.set(held)
+        yield

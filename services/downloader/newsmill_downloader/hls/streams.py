@@ -9,7 +9,6 @@ from newsmill.errors import Deferred, Permanent, Transient
 from newsmill.runtime.admission import Admission
 from newsmill.settings import Settings
 from newsmill.storage import Storage, disk_errors
-from newsmill.urls import host_of
 from newsmill_downloader.hls.orders import Order, Reel
 from newsmill_downloader.hls.playlist import (
     Piece,
@@ -46,7 +45,7 @@ class Streams:
         self, name: Hashable, playlist: Playlist, source: Source
     ) -> AsyncIterator[Path]:
         """After a `Transient`, a call with the same name carries on where this one stopped."""
-        async with self._streams.place(host_of(playlist.url), live=source.live):
+        async with self._streams.place([playlist.url], live=source.live):
             video, audio_url = await _follow(playlist, source)
             audio = (await _follow(await _load(audio_url, source), source))[0] if audio_url else []
             pieces = [*dict.fromkeys(piece for run in (*video, *audio) for piece in run.pieces)]
