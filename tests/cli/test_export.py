@@ -1,3 +1,4 @@
+import csv
 import json
 import resource
 import signal
@@ -6,7 +7,9 @@ import sys
 from functools import partial
 
 import pytest
+from pyarrow import parquet
 
+from newsmill.db import store
 from newsmill.errors import UsageError
 from newsmill_cli.commands import archive
 from newsmill_cli.files import STDOUT
@@ -32,6 +35,28 @@ async def test_following_goes_on_from_an_export_and_ends_on_a_signal(cli, mill):
     process.terminate()
     assert process.wait(30) == 0
     assert [json.loads(line).get("cause") for line in out.read_text().splitlines()] == [None, "new"]
+
+
+async def test_an_erasure_or_a_merge_is_the_last_and_empty_revision_in_any_format(cli, mill):
+    erased, older, younger = [await feed(mill, resolved(name)) for name in ("a", "b", "c")]
+    mark = json.loads(cli("export").stderr)["next_changed_since"]
+    await feed(mill, resolved("c", final="b"))
+    await mill.db.transact(partial(store.retire, ids=[erased.id]))
+    survivor, *gone = cli.lines("export", "--changed-since", mark)
+    assert [(line["removed"], line["merged_into"]) for line in gone] == [
+        (str(erased.id), None),
+        (str(younger.id), str(older.id)),
+    ]
+    for line in gone:
+        assert line.keys() > survivor.keys()
+        assert (line["id"], line["content"], line["revision"]) == (line["removed"], "", 2**31 - 1)
+    for form in ("csv", "parquet"):
+        cli("export", "--changed-since", mark, "--format", form, "-o", form)
+    rows = csv.DictReader((cli.folder / "csv").read_text().splitlines())
+    for table in (rows, parquet.read_table(cli.folder / "parquet").to_pylist()):
+        removed = [row["id"] for row in table if row["cause"] == "removed"]
+        assert removed == [line["id"] for line in gone]
+    assert len(cli.lines("export", "--changed-since", "1970-01-01")) == 1
 
 
 @pytest.mark.parametrize("options", [["--format", "parquet"], ["--follow"]])

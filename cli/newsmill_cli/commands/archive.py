@@ -40,7 +40,7 @@ _BINARY = ("parquet", "warc")
 @only_site
 @click.option("--source", metavar="NAME", help="Only this source.")
 @click.option("--since", type=Moment(), help="Only articles published at or after this time.")
-@click.option("--changed-since", type=Moment(), help="Only articles changed at or after this time.")
+@click.option("--changed-since", type=Moment(), help="Only changes and removals from this time on.")
 @click.option(
     "--field",
     "fields",
@@ -96,6 +96,7 @@ async def _export(
     from newsmill.ops.export import next_changed_since, warn_if_empty
 
     mark = (await next_changed_since(mill)).isoformat(timespec="microseconds")
+    selection = await _made_safe(mill, selection)
     with opened(output) as file:
         if form == "warc":
             count = await _write_pages(mill, file, selection, zipped=_suffix(output) == "gz")
@@ -109,13 +110,20 @@ async def _export(
         print(f"Exported {count:,}. For later changes: --changed-since {mark}", file=sys.stderr)
 
 
+async def _made_safe(mill: "Mill", selection: dict[str, Any]) -> dict[str, Any]:
+    from newsmill.ops.export import safe_changed_since
+
+    since = selection.get("changed_since")
+    return selection | {"changed_since": since and await safe_changed_since(mill, since)}
+
+
 async def _write(
     mill: "Mill", form: str, file: BinaryIO, fields: Sequence[str], selection: dict[str, Any]
 ) -> int:
     from newsmill.exports.columns import columns_of
-    from newsmill.ops.export import selected
+    from newsmill.ops.export import exported
 
-    articles = selected(mill, **selection)
+    articles = exported(mill, **selection)
     if form == "parquet":
         from newsmill.exports.parquet import Parquet
 
@@ -142,6 +150,7 @@ async def _follow(
 
     patiently = Vitals("export").patiently
     await patiently(mill.connect)
+    selection = await patiently(partial(_made_safe, mill, selection))
     lines = await patiently(partial(_lines, mill, form, fields, with_cause=True))
     with (
         open_written() as written,

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from newsmill import takedown, topics
 from newsmill.articles import Article
 from newsmill.control import Erasure
-from newsmill.db import articles, store
+from newsmill.db import articles, changes, store
 from newsmill.erasures import NOTICE
 from newsmill.errors import UsageError
 from newsmill.events import Job
@@ -123,6 +123,7 @@ async def _remove_ids(mill: Mill, ids: Collection[UUID]) -> None:
     for article_id in ids:
         await takedown.remove_files(mill.storage, article_id)
     await takedown.withdraw(mill, ids)
+    await mill.db.transact(changes.note_clock)
     await mill.db.transact(partial(store.retire, ids=ids))
     # A persister may have announced one again in between, and found it still stored.
     await takedown.withdraw(mill, ids)

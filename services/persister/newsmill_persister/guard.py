@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from newsmill import topics
 from newsmill.articles import Article
-from newsmill.db import store
+from newsmill.db import changes, store
 from newsmill.errors import RebuildNeeded
 from newsmill.mill import Mill
 from newsmill_persister import history
@@ -45,6 +45,7 @@ def advance(connection: Connection, seen: Mark | None) -> Mark:
     if seen and (token != seen.token or writes < seen.writes):
         raise rebuild_needed("was replaced, or set back to a backup, while the persister ran")
     store.write_meta(connection, token=token, writes=str(writes + 1))
+    changes.note_clock(connection)
     return Mark(token, writes + 1)
 
 

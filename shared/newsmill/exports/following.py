@@ -16,7 +16,7 @@ from newsmill.errors import Permanent
 from newsmill.exports.lines import REMOVED, Entry, Lines
 from newsmill.log import Partition, Record
 from newsmill.mill import Mill
-from newsmill.ops.export import admits, selected
+from newsmill.ops.export import admits, removals, selected
 from newsmill.runtime.vitals import Vitals
 
 logger = logging.getLogger(__name__)
@@ -90,6 +90,8 @@ class Follower:
         for ids in self._written.standing():
             for gone, successor in (await self._successors(ids)).items():
                 self._remove(gone, successor)
+        async for removal in removals(self._mill, self._selection.get("changed_since")):
+            self._remove(removal.id, removal.merged_into)
         async for article in selected(self._mill, **self._selection):
             self._write(article)
 

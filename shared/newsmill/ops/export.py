@@ -2,23 +2,63 @@
 
 import logging
 from collections.abc import AsyncIterator
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import datetime
+from functools import partial
+from typing import Any, Literal
+from uuid import UUID
 
 from newsmill import clock, topics
-from newsmill.articles import Article
-from newsmill.db import store
-from newsmill.db.articles import count, last_change, stream
+from newsmill.articles import NO_ADDRESS, Article
+from newsmill.db import changes, store
+from newsmill.db.articles import count, stream
 from newsmill.errors import InvalidUrl
 from newsmill.mill import Mill
 from newsmill.urls import bare_site, normalise_url, site_of
 
 logger = logging.getLogger(__name__)
 
-# How far a writer's clock may be behind ours, plus how long its transaction may take.
-CLOCK_ALLOWANCE = timedelta(minutes=5)
-
+_LAST_REVISION = 2**31 - 1  # fits any column that a reader keeps revisions in
 _ERASURES_AGE = 1.0  # seconds; a takedown also reaches an export that is under way
+
+
+class Removal(Article):
+    """An id that was erased or merged, as the last and empty revision of its article.
+
+    So a program that only keeps the highest revision of each id drops the text too.
+    """
+
+    cause: Literal["removed"] = "removed"  # type: ignore[assignment]
+    removed: UUID
+    merged_into: UUID | None
+
+
+async def exported(mill: Mill, **filters: Any) -> AsyncIterator[Article]:
+    """The `selected` articles, and then the `removals`."""
+    async for article in selected(mill, **filters):
+        yield article
+    async for removal in removals(mill, filters.get("changed_since")):
+        yield removal
+
+
+async def removals(mill: Mill, since: datetime | None) -> AsyncIterator[Removal]:
+    """Of any site and source, which are gone with the article. A first export has none."""
+    if not since or clock.micros(since := clock.assume_utc(since)) <= 0:
+        return
+    after = None
+    while page := await mill.db.read(partial(changes.retired_since, since, after)):
+        for gone, successor, retired_at in page:
+            times = dict.fromkeys(("captured_at", "created_at", "updated_at"), retired_at or since)
+            yield Removal(
+                id=gone,
+                removed=gone,
+                merged_into=successor,
+                revision=_LAST_REVISION,
+                url=f"{NO_ADDRESS}{gone}",
+                site="",
+                title="",
+                **times,
+            )
+        after = page[-1][0]
 
 
 async def selected(mill: Mill, site: str | None = None, **filters: Any) -> AsyncIterator[Article]:
@@ -57,11 +97,28 @@ async def next_changed_since(mill: Mill) -> datetime:
     Writers stamp their rows within their turn, so whatever is not yet committed is stamped after
     the last change that is, however long it takes. The allowance covers clocks that disagree.
     """
-    allowed, last = clock.now() - CLOCK_ALLOWANCE, await last_change(mill.db)
+    await mill.db.ready()
+    allowed, last = clock.now() - changes.CLOCK_ALLOWANCE, await mill.db.read(changes.last_change)
     if (await mill.db.read(store.read_meta)).get("rebuild") == "unfinished":
         logger.warning("the database is half rebuilt, so articles may be missing")
         last = None  # a rebuild brings rows back with their old times, in any order
-    return min(last + clock.MICROSECOND, allowed) if last else clock.from_micros(0)
+    return min(last + clock.MICROSECOND, allowed) if last else clock.from_micros(1)
+
+
+async def safe_changed_since(mill: Mill, since: datetime) -> datetime:
+    """`since`, or an earlier time if changes were stamped before it by a clock that went back."""
+    await mill.db.ready()
+    noted = await mill.db.read(changes.read_clock)
+    asked, now = clock.micros(clock.assume_utc(since)), clock.micros(clock.now())
+    # While only the end lies ahead, every sound time falls within: wait, and catch up once.
+    starts = [
+        start
+        for start, end in (noted.setbacks if noted else ())
+        if start < asked <= end and not asked <= now < end
+    ]
+    if starts:
+        logger.warning("a writer's clock went back, so this export begins earlier")
+    return clock.from_micros(min([asked, *starts]))
 
 
 async def warn_if_empty(mill: Mill) -> None:

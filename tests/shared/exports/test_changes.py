@@ -6,10 +6,13 @@ from datetime import timedelta
 from functools import partial
 
 import pytest
+from sqlalchemy import update
 
 from newsmill import clock
+from newsmill.db import store
+from newsmill.db.tables import retired_ids
 from newsmill.events import Enriched
-from newsmill.ops.export import next_changed_since, selected
+from newsmill.ops.export import next_changed_since, removals, safe_changed_since, selected
 from newsmill_persister import guard
 from newsmill_persister.ledger import Ledger
 from tests.persister.support import NOON, feed, pictures, report, resolved, url
@@ -23,6 +26,7 @@ def set_clock(monkeypatch):
 
 
 async def changed(mill, mark):
+    mark = mark and await safe_changed_since(mill, mark)
     return {a.url.removeprefix(url("")) async for a in selected(mill, changed_since=mark)}
 
 
@@ -55,6 +59,38 @@ async def test_a_writer_whose_clock_is_behind_is_not_missed(mill, set_clock):
     set_clock(6)
     await feed(mill, resolved("b"))
     assert "b" in await changed(mill, mark)
+
+
+@pytest.mark.parametrize("next_export", [30, 3000])
+async def test_a_mark_from_a_clock_that_was_ahead_hides_nothing(either, set_clock, next_export):
+    set_clock(1440)
+    await feed(either, resolved("a"))
+    mark = await next_changed_since(either)
+    set_clock(10)
+    await feed(either, resolved("b"))
+    set_clock(next_export)
+    assert "b" in await changed(either, mark)
+    await feed(either, resolved("c"))
+    mark = await next_changed_since(either)
+    assert "b" not in await changed(either, mark)
+
+
+async def test_a_removal_is_told_until_a_mark_has_passed_it(either, set_clock):
+    set_clock(0)
+    gone, undated = [(await feed(either, resolved(name))).id for name in "ab"]
+    await either.db.transact(partial(store.retire, ids=[undated]))
+    await either.db.transact(lambda db: db.execute(update(retired_ids).values(retired_at=None)))
+    set_clock(60)
+    mark = await next_changed_since(either)
+    await either.db.transact(partial(store.retire, ids=[gone]))
+
+    async def removed(since):
+        return {removal.id async for removal in removals(either, since)}
+
+    assert await removed(mark) == {gone}
+    assert await removed(NOON - timedelta(days=1)) == {gone, undated}
+    set_clock(120)
+    assert await removed(await next_changed_since(either)) == set()
 
 
 async def test_a_transaction_that_commits_long_after_its_stamp_is_not_missed(
