@@ -46,6 +46,19 @@ async def test_a_backlog_delays_neither_another_host_nor_a_live_url(make_mill):
     assert await release(valve, mill) == 6
 
 
+async def test_a_host_far_ahead_of_its_files_gets_no_more_bulk(make_mill):
+    mill = await make_mill(host_rate=2, bulk_lead=8)
+    valve = Valve(mill)
+    await load(mill, urls("ahead", 100), priority="bulk")
+    await release(valve, mill)
+    stored = [job.state("persisted", "persister") for job in await released(mill)]
+    await mill.bus.publish("persister", stored)
+    await mill.log.append([Message(topics.retry_topic("downloader", 600), b"a", b"{}", {})])
+    await load(mill, urls("other", 2), priority="bulk")
+    await load(mill, urls("ahead", 1, start=500), priority="live")
+    assert await release(valve, mill) == 3
+
+
 async def test_more_hosts_than_the_window_holds_take_turns(make_mill):
     mill = await make_mill(release_window=8)
     valve = Valve(mill)

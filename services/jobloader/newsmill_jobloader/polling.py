@@ -11,6 +11,7 @@ from newsmill.clock import is_future, micros, now
 from newsmill.errors import NewsmillError, Transient, Unavailable
 from newsmill.events import Priority, Status
 from newsmill.facts import Facts
+from newsmill.limits import check_shortage
 from newsmill.masking import mask_optional
 from newsmill.mill import Mill
 from newsmill.sources.keys import Keys
@@ -92,6 +93,7 @@ class Poll:
         except NewsmillError as error:
             failure = error
         except Exception as error:  # one source's oddity must not stop the others
+            check_shortage(error)
             mask = Keys.of(self._source).mask
             logger.error("a bug in reading a source", extra={"traceback": mask(format_exc())})
             failure = NewsmillError(mask(f"a bug: {type(error).__name__}: {error}"))
