@@ -4,17 +4,19 @@ import csv
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from datetime import datetime
+from typing import BinaryIO, Literal, NamedTuple, Self
 from uuid import UUID
 
 from pydantic_core import from_json, to_json
 
-from newsmill.articles import Article
+from newsmill.articles import NO_ADDRESS, Article
+from newsmill.clock import now
 from newsmill.exports.columns import Column, as_text
 from newsmill.exports.spreadsheet import csv_lines
 
 SEPARATORS = {"tsv": "\t", "csv": ","}
-REMOVED = 2**63 - 1  # as a revision: none can follow it
+REMOVED = 2**31 - 1  # as a revision: none can follow it, and it fits any reader's integer
 
 _BOOKKEEPING = {"replay", "files_stamp", "enrichment", "visits", "serial", "schema_version"}
 _JSON_STARTS = (b'{"url":"', b'{"removed":"')
@@ -24,6 +26,32 @@ _LONGEST_HEADER = 2**20  # bytes
 
 def json_line(article: Article, *, with_cause: bool = False) -> bytes:
     return to_json(article, exclude=_BOOKKEEPING | (set() if with_cause else {"cause"})) + b"\n"
+
+
+class Removal(Article):
+    """An id that was erased or merged, as the last and empty revision of its article.
+
+    So a program that only keeps the highest revision of each id drops the text too.
+    """
+
+    cause: Literal["removed"] = "removed"  # type: ignore[assignment]
+    removed: UUID
+    merged_into: UUID | None
+
+    @classmethod
+    def of(cls, gone: UUID, merged_into: UUID | None, at: datetime) -> Self:
+        return cls(
+            id=gone,
+            revision=REMOVED,
+            removed=gone,
+            merged_into=merged_into,
+            url=f"{NO_ADDRESS}{gone}",
+            site="",
+            title="",
+            captured_at=at,
+            created_at=at,
+            updated_at=at,
+        )
 
 
 class Entry(NamedTuple):
@@ -94,7 +122,7 @@ class Rows(Lines):
         return self._row([_cell(column.value_in(fields)) for column in self._columns])
 
     def removal(self, article_id: UUID, merged_into: UUID | None) -> bytes:
-        return b""  # any row would pass for an article
+        return self.line(Removal.of(article_id, merged_into, now()))
 
     def resume(self, file: BinaryIO) -> Iterator[Entry]:
         header = file.readline(_LONGEST_HEADER)

@@ -4,32 +4,20 @@ import logging
 from collections.abc import AsyncIterator
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal
-from uuid import UUID
+from typing import Any
 
 from newsmill import clock, topics
-from newsmill.articles import NO_ADDRESS, Article
+from newsmill.articles import Article
 from newsmill.db import changes, store
 from newsmill.db.articles import count, stream
 from newsmill.errors import InvalidUrl
+from newsmill.exports.lines import Removal
 from newsmill.mill import Mill
 from newsmill.urls import bare_site, normalise_url, site_of
 
 logger = logging.getLogger(__name__)
 
-_LAST_REVISION = 2**31 - 1  # fits any column that a reader keeps revisions in
 _ERASURES_AGE = 1.0  # seconds; a takedown also reaches an export that is under way
-
-
-class Removal(Article):
-    """An id that was erased or merged, as the last and empty revision of its article.
-
-    So a program that only keeps the highest revision of each id drops the text too.
-    """
-
-    cause: Literal["removed"] = "removed"  # type: ignore[assignment]
-    removed: UUID
-    merged_into: UUID | None
 
 
 async def exported(mill: Mill, **filters: Any) -> AsyncIterator[Article]:
@@ -47,17 +35,7 @@ async def removals(mill: Mill, since: datetime | None) -> AsyncIterator[Removal]
     after = None
     while page := await mill.db.read(partial(changes.retired_since, since, after)):
         for gone, successor, retired_at in page:
-            times = dict.fromkeys(("captured_at", "created_at", "updated_at"), retired_at or since)
-            yield Removal(
-                id=gone,
-                removed=gone,
-                merged_into=successor,
-                revision=_LAST_REVISION,
-                url=f"{NO_ADDRESS}{gone}",
-                site="",
-                title="",
-                **times,
-            )
+            yield Removal.of(gone, successor, retired_at or since)
         after = page[-1][0]
 
 

@@ -171,3 +171,16 @@ async def test_another_file_is_refused_and_left_alone(mill, path, lines, text):
         async with followed(mill, path, lines):
             pass
     assert path.read_bytes() == text
+
+
+async def test_a_table_is_told_of_an_erasure_once(mill, path):
+    article = await feed(mill, resolved("a"))
+    async with followed(mill, path, Rows(FIXED, ",")):
+        await until(lambda: url("a") in path.read_text())
+        await erase(mill, article)
+        await until(lambda: ",removed," in path.read_text())
+    await feed(mill, resolved("b"))
+    async with followed(mill, path, Rows(FIXED, ",")):
+        await until(lambda: url("b") in path.read_text())
+    rows = csv.DictReader(io.StringIO(path.read_text()))
+    assert [row["cause"] for row in rows] == ["new", "removed", "new"]
