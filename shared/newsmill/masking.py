@@ -21,13 +21,11 @@ _LOGIN = re.compile(
     r"(?:(?!\[)[^\s/?#:@]*:(?!\d+(?:[/?#\s:;,'\")]|$))(?:[^\n]*(?=@)|[^\s/]+)|[^\s/?#]*(?=@))"
 )
 _WEB = re.compile(r"https?://", re.IGNORECASE)
-_ODD_LOGIN = re.compile(
-    r"(?<![^\s'\"<(,;|])((?:[a-z][\w+:-]{0,30}://|//)?)[^\s/:@'\"]*:(?!/)\S*(?=@)"
-)
+_ODD_LOGIN = re.compile(r"(?<![^\s'\"<(,;|])((?:[\w+:;-]{0,30}//)?)[^\s/:@'\"]*:(?!/)\S*(?=@)")
 # As in a connection string, a header or JSON.
 _ASSIGNMENT = re.compile(
     r"""((?<![?&\w-])[\w-]{0,40}(?:key|token|secret|pass(?:word|wd)?|pwd)(?:\s*=|["']\s*:)\s*"""
-    r"""|\bBearer\s+|\b(?:api[_-]?key|password|Authorization)\s*:\s*(?:Basic\s+|Bearer\s+)?)"""
+    r"""|\bBearer\s+|\s(?:-u|--user)\s+|\b(?:api[_-]?key|password|Authorization)\s*:\s*(?:Basic\s+|Bearer\s+)?)"""
     r"""(?!\$\{|\*\*\*|Bearer |Basic )("[^"]*"|'[^']*'|[^\s&;"']+)""",
     re.IGNORECASE,
 )
@@ -145,5 +143,5 @@ def _address(found: re.Match[str]) -> str:
 
 
 def _odd_login(found: re.Match[str]) -> str:
-    """One with no scheme, or whose password starts like a port."""
+    """One with no scheme or a mistyped one, or whose password starts like a port."""
     return found[0] if _WEB.match(found[0]) else found[1] + MASK

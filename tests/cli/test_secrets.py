@@ -218,6 +218,8 @@ def test_a_bad_line_is_quoted_without_its_password(cli):
         "ftp://" + "b" * 60 + ":hunter2hunter2hunter2@host/a",
         "http://bob:hunter2/x@host/a",
         "bob:hunter2@host/a",
+        "https//bob:hunter2@host/a",
+        "curl -u bob:hunter2 http://host/a",
         "sftp://hunter2@host/a",
         "htp://host/feed?api_key=hunter2",
         "www.host.test/feed?t=hunter2",
