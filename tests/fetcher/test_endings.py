@@ -36,6 +36,12 @@ async def test_a_page_is_stored_with_its_end_tag_or_if_it_ends_alike_twice(mill,
     assert gzip.decompress(page.body) == stored
 
 
+async def test_many_large_pages_that_are_asked_for_twice_all_pass(mill):
+    async with close_delimited(OPEN * 10_000) as url:
+        pages, _ = await fetch(mill, *(f"{url}?n={n}" for n in range(10)))
+    assert len(pages) == 10
+
+
 @pytest.mark.parametrize(
     "answers",
     [

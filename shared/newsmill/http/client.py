@@ -1,5 +1,6 @@
 """The client that every service uses."""
 
+import asyncio
 import sys
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -22,6 +23,7 @@ from newsmill.http.reply import NOT_MODIFIED, Reply
 from newsmill.http.transport import Transport
 from newsmill.packing import PACKINGS
 from newsmill.profiles import Profiles
+from newsmill.runtime.stage import acquire_until_encoded
 from newsmill.settings import Settings
 from newsmill.share import Share
 from newsmill.urls import host_of
@@ -29,6 +31,7 @@ from newsmill.urls import host_of
 _ACCEPTED = ", ".join(PACKINGS)
 _CONDITIONS = ("If-None-Match", "If-Modified-Since")
 _HOSTS_KEPT = 10_000
+_LARGE_PAGES = 4  # in memory at once
 
 
 class Client:
@@ -53,6 +56,7 @@ class Client:
     ) -> None:
         self._settings, self._profiles = settings, profiles
         self._rate, self._pages = rate, pages
+        self._large_pages = asyncio.Semaphore(_LARGE_PAGES)
         self._agents = user_agents(settings)
         self._host = lru_cache(_HOSTS_KEPT)(self._new_host)
         self._pacer = Pacer(
@@ -92,9 +96,11 @@ class Client:
         while True:
             async with self._exchange(chain, clock, live=live) as response:
                 if response.is_success or (conditional and response.status_code == NOT_MODIFIED):
-                    yield Reply(chain.url, response)
-                    return
+                    yield (reply := Reply(chain.url, response))
+                    break
                 _follow(chain, response)
+        if reply.on_disk:  # the caller reads it next. This wait holds no slot and has no deadline.
+            await acquire_until_encoded(self._large_pages)
 
     @asynccontextmanager
     async def hop(

@@ -36,6 +36,7 @@ class Reply:
         self.status = response.status_code
         self.headers = response.headers
         self.packing = packing_of(response.headers.get("content-encoding", ""))
+        self.on_disk = False  # whether `as_served` found the body too large for memory
         self._response = response
 
     @property
@@ -76,6 +77,7 @@ class Reply:
         buffer = Buffer()
         await buffer.fill(checked(data) async for data in self.raw())
         self._check_end(unpacker)
+        self.on_disk = buffer.on_disk
         return Served(buffer, opening, f"{size}:{checksum:08x}")
 
     def _unpacker(self, limit: int) -> Unpacker:

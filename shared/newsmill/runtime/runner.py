@@ -155,7 +155,7 @@ class Runner:
         self._dirty.set()
 
     async def _outcomes(self, records: Sequence[Record]) -> list[Outcome]:
-        async with handling():
+        with handling():
             return await self._triage.outcomes(records)
 
     def _handled(self, handler: asyncio.Task[None]) -> None:

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
@@ -17,7 +17,7 @@ E = TypeVar("E", bound=UrlEvent)
 
 Result = Sequence[Event] | Exception
 
-_held = ContextVar[AsyncExitStack]("held")
+_held = ContextVar[set[asyncio.Semaphore]]("held")
 
 
 class Stage(Generic[E]):
@@ -67,13 +67,18 @@ class Stage(Generic[E]):
 
 async def acquire_until_encoded(limit: asyncio.Semaphore) -> None:
     """Bounds large events in memory: one stays there after `handle`, until it is in storage."""
-    if held := _held.get(None):
-        await held.enter_async_context(limit)
+    held = _held.get(None)
+    if held is not None and limit not in held:  # waiting for a second place could deadlock
+        await limit.acquire()
+        held.add(limit)
 
 
-@asynccontextmanager
-async def handling() -> AsyncIterator[None]:
+@contextmanager
+def handling() -> Iterator[None]:
     """The runtime calls a stage, and encodes its events, within this block."""
-    async with AsyncExitStack() as held:
-        _held.set(held)
+    _held.set(held := set[asyncio.Semaphore]())
+    try:
         yield
+    finally:
+        for limit in held:
+            limit.release()
