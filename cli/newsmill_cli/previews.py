@@ -16,9 +16,17 @@ def print_preview(preview: "Preview") -> None:
 
 
 def _lines(preview: "Preview") -> Iterator[str]:
-    others = {"unchanged": preview.unchanged, "new": preview.new, "merged away": preview.merged}
+    others = {
+        "unchanged": preview.unchanged,
+        "new": preview.new,
+        "merged away": preview.merged,
+        "removed as a wall or a front": preview.removed,
+    }
     rest = ", ".join(f"{count:,} {what}" for what, count in others.items() if count)
     yield f"{counted(preview.changed, 'article')} would change" + (f"; {rest}." if rest else ".")
+    if preview.restored:
+        yield f"{preview.restored:,} of the new would be split from an article of another story:"
+        yield from (f"  {url}" for url in preview.restorations)
     if preview.skipped or preview.failed:
         skipped = counted(preview.skipped, "page")
         yield f"{skipped} would be skipped and {preview.failed:,} would fail."

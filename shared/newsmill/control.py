@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 from pydantic import AwareDatetime, Field
 
 from newsmill import topics
+from newsmill.articles import Fingerprint
 from newsmill.bus import Bus
 from newsmill.clock import is_future, now
 from newsmill.facts import Fact, Facts
@@ -155,6 +156,11 @@ class Erasure(ControlFact):
     subject: str = Field(description="What was erased: `name`, or what that led to.")
     reason: str
     at: AwareDatetime = Field(default_factory=now)
+    fingerprints: list[Fingerprint] = Field(default=[], description="Of the erased versions.")
+    captures: list[AwareDatetime] = Field(default=[], description="When they were fetched.")
+    also_at: list[str] = Field(
+        default=[], description="Where else they were served. Only that story is blocked there."
+    )
 
     @property
     def key(self) -> str:

@@ -15,6 +15,11 @@ NewsmillError
         └── InvalidUrl
 """
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from newsmill.events import Event
+
 
 class NewsmillError(Exception):
     """The root of the family. Its text is written for the person who has to act on it."""
@@ -41,11 +46,14 @@ class Unavailable(NewsmillError):
 
 
 class Skip(NewsmillError):
-    """Ends a URL as `skipped`, with this text as the reason. `details` go into its state."""
+    """Ends a URL as `skipped`, with this text as the reason.
 
-    def __init__(self, reason: str, **details: object) -> None:
+    `details` go into its state, and `events` are published beside that.
+    """
+
+    def __init__(self, reason: str, *events: "Event", **details: object) -> None:
         super().__init__(reason)
-        self.details = details
+        self.events, self.details = events, details
 
 
 class Failure(NewsmillError):

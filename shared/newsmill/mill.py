@@ -53,19 +53,19 @@ class Mill:
 
     @cached_property
     def urls(self) -> UrlIndex:
-        index = UrlIndex(self._index_dir, self.bus)
+        index = UrlIndex(self.index_dir, self.bus)
         self._cleanup.callback(index.close)
         return index
 
     @cached_property
     def letters(self) -> LetterIndex:
-        index = LetterIndex(self._index_dir, self.bus)
+        index = LetterIndex(self.index_dir, self.bus)
         self._cleanup.callback(index.close)
         return index
 
     @cached_property
     def calls(self) -> CallIndex:
-        index = CallIndex(self._index_dir, self.bus)
+        index = CallIndex(self.index_dir, self.bus)
         self._cleanup.callback(index.close)
         return index
 
@@ -108,7 +108,7 @@ class Mill:
         self._installation = found[0].id
 
     @property
-    def _index_dir(self) -> Path:
+    def index_dir(self) -> Path:
         if not self._installation:
             raise Unavailable("not connected to the log yet")
         return self.settings.data_dir / "index" / self._installation

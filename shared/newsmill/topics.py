@@ -6,6 +6,7 @@ JOBS = "jobs"
 FETCHED = "fetched"
 PARSED = "parsed"
 RESOLVED = "resolved"
+CHECKED = "checked"
 PERSISTED = "persisted"
 ASSETS_DONE = "assets.done"
 ENRICHED = "enriched"
@@ -26,7 +27,7 @@ INPUTS = {
     "fetcher": (JOBS,),
     "parser": (FETCHED,),
     "resolver": (PARSED,),
-    "persister": (RESOLVED, ASSETS_DONE, ENRICHED),
+    "persister": (RESOLVED, ASSETS_DONE, ENRICHED, CHECKED),
     "downloader": (PERSISTED,),
     ENRICHER: (PERSISTED,),
 }

@@ -80,18 +80,22 @@ async def test_an_erased_article_stays_gone(make_mill, where, paper, picture, tm
     paper.requests.clear()
     for stage in topics.INPUTS.keys() - {"enricher"}:
         plan = await replays.plan_replay(mill, stage)
-        assert await replays.count_records(mill, plan) == 1 + (stage == "persister")
+        if not where:  # a broker keeps the short link's records, which the stages then drop
+            assert await replays.count_records(mill, plan) == 1 + (stage == "persister")
         await mill.bus.publish("replay", [plan])
     await mill.bus.publish("test", [Job(url=url)])
     assert await letters.redrive(mill, letters.Selection()) == 0
     await ingest(await make_mill(**where, resume=False), url, short)
-    assert {request.url for request in paper.requests} == {other}
+    # The short link is free to lead elsewhere, so it is followed.
+    assert {request.url for request in paper.requests} == {other, short, url}
     assert await stored(mill) == [other]
     await mill.urls.sync()
     assert mill.urls.counts() == {"done": 1, "skipped": 2}
-    assert [step.summary[-11:] for step in await trace.trace(mill, short)] == ["court order"]
+    assert [step.summary[-11:] for step in await trace.trace(mill, url)] == ["court order"]
     with pytest.raises(UsageError, match="erased"):
-        await trace.latest_page(mill, short)
+        await trace.latest_page(mill, url)
+    assert await trace.latest_page(mill, short) is None
+    assert [step.summary for step in await trace.trace(mill, short)] == ["skipped (erase): erased"]
 
     empty = {"db_url": None, "data_dir": tmp_path / "new"} if where else {}
     restored = await make_mill(**where | empty)
@@ -99,7 +103,7 @@ async def test_an_erased_article_stays_gone(make_mill, where, paper, picture, tm
     assert await stored(restored) == [other]
 
 
-async def test_a_new_way_to_an_erased_article_is_blocked_too(mill, make_mill, paper):
+async def test_a_new_way_to_an_erased_article_stores_nothing(mill, make_mill, paper):
     url = paper.serve("/trial.html", page())
     await erase(mill, url)
     moved = paper.serve("/s/2", "", status=301, headers={"Location": url})
@@ -110,7 +114,7 @@ async def test_a_new_way_to_an_erased_article_is_blocked_too(mill, make_mill, pa
     assert await stored(mill) == []
     assert mill.urls.counts() == {"skipped": 2}
     assert not await records_on(mill.log, topics.FETCHED)
-    assert await erasing.lift(mill, url) == 3
+    assert await erasing.lift(mill, url) == 1
     await mill.erasures.sync()
     assert not mill.erasures.all()
 
@@ -129,8 +133,7 @@ async def test_a_stored_article_that_comes_to_lead_there_goes_too(mill, make_mil
 async def test_lifting_one_url_never_lifts_its_site(mill):
     site = new_erasure("a.example", "court order")
     await mill.control.publish("test", site)
-    await mill.erasures.sync()
-    await takedown.block(mill, site, ["http://short.example/1"])
+    await mill.control.publish("test", site.model_copy(update={"name": "http://short.example/1"}))
     for url in ("http://short.example/1", "http://a.example/story"):
         with pytest.raises(UsageError, match=r"only --site a\.example"):
             await erasing.lift(mill, url)
@@ -168,7 +171,7 @@ async def test_a_site_is_erased_with_its_backlog_and_the_links_to_it(make_mill):
         assert (extent.articles, extent.dead_letters) == (2, 1)
         paper.requests.clear()
         await ingest(await make_mill(resume=False), short, paper.url(6))
-        assert not paper.requests
+        assert [request.url for request in paper.requests] == [short, paper.url(0)]
         assert await stored(mill) == [paper.url(1)]
         assert set(mill.urls.counts()) == {"done", "skipped"}
 

@@ -89,12 +89,23 @@ async def stored(mill):
     return [article async for article in articles.stream(mill.db)]
 
 
+def as_read(article):
+    """Without the record of its visits."""
+    return article.model_dump(exclude={"visits", "serial", "checked_at"})
+
+
+def _columns(table):
+    return [column for column in table.columns if column.name != "retired_at"]  # by the clock
+
+
 async def rows(mill):
     """Every row that is about an article, by table."""
 
     def read(connection):
         return {
-            table.name: connection.execute(select(table).order_by(*table.primary_key)).all()
+            table.name: connection.execute(
+                select(*_columns(table)).order_by(*table.primary_key)
+            ).all()
             for table in tables.metadata.sorted_tables
             if table is not tables.meta
         }

@@ -11,6 +11,7 @@ from newsmill.db import articles
 from newsmill.events import ArticleChanged, Persisted, Tombstone
 from tests.persister.support import (
     NOON,
+    as_read,
     feed,
     only_on,
     pictures,
@@ -47,9 +48,10 @@ async def test_a_new_article_is_stored_and_announced(mill):
 async def test_a_duplicate_or_older_event_changes_nothing_but_is_answered(mill, again):
     article = await feed(mill, resolved(at=5, title="New\0"))
     ((state, changed, persisted),) = await (await started(mill)).handle_batch([again])
-    assert await stored(mill) == [article]
+    (after,) = await stored(mill)
+    assert as_read(after) == as_read(article)
     assert (state.version, persisted.version) == (again.version, again.version)
-    assert (changed.title, persisted.article) == ("New", article)
+    assert (changed.title, persisted.article) == ("New", after)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ async def test_an_article_that_a_replay_finds_first_is_no_breaking_news(mill):
 async def test_the_same_text_raises_no_revision_but_its_version_is_remembered(mill):
     first = await feed(mill, resolved(job={"source": "feed"}))
     last = await feed(mill, resolved(at=5, replay=9), resolved(at=3, title="In between"))
-    assert last == first.model_copy(update={"captured_at": last.captured_at, "replay": 9})
+    assert as_read(last) == as_read(first) | {"captured_at": last.captured_at, "replay": 9}
     assert last.captured_at == NOON + timedelta(minutes=5)
 
 
@@ -89,7 +91,9 @@ async def test_a_corrected_utc_offset_is_a_change(mill):
 @pytest.mark.parametrize("shell", [{"content": ""}, {"content": " \0\n", "videos": VIDEO}])
 async def test_a_later_shell_neither_replaces_text_nor_blocks_its_repair(mill, shell):
     good = await feed(mill, resolved())
-    assert await feed(mill, resolved(at=5, title="Loading", **shell)) == good
+    after = await feed(mill, resolved(at=5, title="Loading", **shell))
+    assert (after.id, after.text, after.videos) == (good.id, good.text, [])
+    assert (after.availability, after.revision) == ("restricted", 2)
     assert (await feed(mill, resolved(replay=9, content="Repaired."))).content == "Repaired."
 
 

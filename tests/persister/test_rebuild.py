@@ -99,10 +99,12 @@ async def test_an_interrupted_rebuild_is_refused_and_can_be_run_again(
     empty, never = await with_empty_db(), asyncio.Event()
     with monkeypatch.context() as patch:
         patch.setattr(rebuilding, "BATCH_SIZE", 2)
-        decode = empty.bus.decode
-        patch.setattr(
-            empty.bus, "decode", lambda r, kind: decode(r, kind) if r.offset < 3 else never.wait()
-        )
+        transact = empty.db.transact
+
+        async def stall_once_begun(work):
+            return await (never.wait() if await articles.count(empty.db) else transact(work))
+
+        patch.setattr(empty.db, "transact", stall_once_begun)
         attempt = asyncio.create_task(rebuild(empty))
         await until(lambda: articles.count(empty.db))
         attempt.cancel()

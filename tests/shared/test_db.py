@@ -222,8 +222,8 @@ def test_what_no_database_would_take_is_refused_with_its_cause(fields, cause):
 
 
 async def test_a_refused_row_undoes_its_transaction_and_quotes_no_text(db):
+    nameless = article("a").model_copy(update={"site": None})
     with pytest.raises(Permanent, match="refused a row") as refusal:
-        nameless = article("a").model_copy(update={"site": None})
         await save(db, article("fine", content="Private words"), nameless)
     assert "Private" not in str(refusal.value)
     assert await articles.count(db) == 0

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from newsmill.articles import Absence
 from newsmill.clock import now
-from newsmill.errors import Skip, Transient
-from newsmill.events import Capture, Event, Fetched, Job, Version
+from newsmill.errors import Failure, Skip, Transient
+from newsmill.events import Capture, Checked, Event, Fetched, Job, Version
 from newsmill.html_only import check_content, check_label
 from newsmill.http import Client, endings
 from newsmill.http.reply import NOT_MODIFIED, Reply, Served
@@ -19,6 +20,11 @@ from newsmill_fetcher.soft_404 import check_redirect
 
 _HEADERS = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 _NOT_KEPT = ("set-cookie", "set-cookie2")  # a session is a secret, and the log is for ever
+# The failures that tell something of the article, and not only of its server.
+_ABSENCES: dict[str, Absence] = {
+    **dict.fromkeys(("http_404", "http_410", "gone"), "removed"),
+    **dict.fromkeys(("http_401", "http_402", "http_403", "http_451"), "restricted"),
+}
 
 
 class Fetcher(Stage[Job]):
@@ -56,6 +62,13 @@ class Fetcher(Stage[Job]):
         except Disallowed as refusal:
             raise Skip(refusal.message) from None
 
+    def give_up(self, job: Job, failure: Failure) -> Sequence[Event]:
+        last_words = [*super().give_up(job, failure)]
+        if outcome := _ABSENCES.get(failure.error_type):
+            version = Version(fetched_at=now())
+            last_words.append(Checked(job=job, version=version, final_url=job.url, outcome=outcome))
+        return last_words
+
     async def _fetch(self, job: Job, stored: Capture | None) -> Sequence[Event]:
         reply, served = await self._request(job, _HEADERS | conditions(stored))
         if served and _may_be_cut_off(reply, served):
@@ -68,13 +81,13 @@ class Fetcher(Stage[Job]):
         version = Version(fetched_at=now())
         if not served:
             if stored and stored.url == reply.url:
-                return [self._unchanged(job, stored, version)]
+                return self._unchanged(job, stored, version)
             # The URL leads elsewhere now, and that page judged by the old one's date.
             return await self.handle(job.model_copy(update={"capture": None}))
         capture = capture_of(reply.url, reply.headers, served.fingerprint)
         job = job.model_copy(update={"capture": capture})
         if stored and is_same(stored, capture):
-            return [self._unchanged(job, stored, version)]
+            return self._unchanged(job, stored, version)
         plain = reply.packing == PLAIN
         fetched = Fetched(
             job=job,
@@ -100,7 +113,7 @@ class Fetcher(Stage[Job]):
         capture = page.capture
         job = job.model_copy(update={"capture": capture})
         if stored and is_same(stored, capture):
-            return [self._unchanged(job, stored, version)]
+            return self._unchanged(job, stored, version)
         return [job.state("queued", self.name), page.as_event(job, version)]
 
     async def _read(self, reply: Reply) -> Served:
@@ -112,9 +125,12 @@ class Fetcher(Stage[Job]):
         check_content(label, served.opening)
         return served
 
-    def _unchanged(self, job: Job, stored: Capture, version: Version) -> Event:
+    def _unchanged(self, job: Job, stored: Capture, version: Version) -> list[Event]:
         same = {name: getattr(stored, name) for name in Capture.OUTCOME}
-        return job.state("done", self.name, version=version, reason="unchanged", **same)
+        return [
+            job.state("done", self.name, version=version, reason="unchanged", **same),
+            Checked(job=job, version=version, final_url=stored.url, outcome="unchanged"),
+        ]
 
 
 def _may_be_cut_off(reply: Reply, served: Served) -> bool:

@@ -19,6 +19,8 @@ from newsmill_parser.markup.page import Page
 from newsmill_parser.profiled.amending import amend
 from newsmill_parser.recipes import read_recipe
 
+_CARDS = ":is(h2, h3, h4) > a[href], a[href] :is(h2, h3, h4)"
+
 
 class Reading(NamedTuple):
     """An article, and where its fields came from."""
@@ -27,6 +29,7 @@ class Reading(NamedTuple):
     places: dict[str, int | None]  # of the rule that gave each field that has rules
     amended: dict[str, str]  # the plug-in that gave a field
     links: int  # on the whole page
+    cards: int  # headings that are links, counted only where asked for
 
 
 def extract(html: bytes, url: str) -> Extracted:
@@ -47,11 +50,17 @@ def extract_page(
 
 
 def read_page(
-    html: bytes, url: str, *, profile: Profile | None, content_type: str | None = None
+    html: bytes,
+    url: str,
+    *,
+    profile: Profile | None,
+    content_type: str | None = None,
+    count_cards: bool = False,
 ) -> Reading:
     """As `extract_page`, with the origin of each field."""
     page = Page(flatten(html), url, content_type, drop=profile.drop if profile else ())
     links = len(page.tree.tags("a"))
+    cards = len(page.tree.css(_CARDS)) if count_cards else 0
     fields: dict[str, Any] = {**metadata.read_fields(page, profile.zone if profile else UTC)}
     fields["extra"] = read_recipe(page)
     hits = profiled.read_fields(page, profile) if profile else {}
@@ -81,7 +90,7 @@ def read_page(
         article, given = amend(article, charsets.decode(html, content_type), plugin)
         amended |= dict.fromkeys(given, plugin.name)
     places = {name: hit and hit.place for name, hit in hits.items()}
-    return Reading(article, places, amended, links)
+    return Reading(article, places, amended, links, cards)
 
 
 def _found(hits: dict[str, profiled.Hit | None], extra: dict[str, Any] | None) -> dict[str, Any]:

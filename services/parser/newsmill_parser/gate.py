@@ -2,9 +2,9 @@
 
 from newsmill.articles import Extracted
 from newsmill.events import Payload
+from newsmill.interstitials import interstitial
 from newsmill.thresholds import Thresholds
 from newsmill_parser.recipes import has_recipe
-from newsmill_parser.stand_ins import stand_in
 
 
 def weigh(article: Extracted, links: int, limits: Thresholds) -> tuple[Payload, str | None]:
@@ -13,7 +13,7 @@ def weigh(article: Extracted, links: int, limits: Thresholds) -> tuple[Payload, 
     redeemed = images >= max(1, limits.min_assets) or videos or has_recipe(article.extra)
     too_short = chars < max(1, min(limits.warn_text_chars, limits.min_text_chars))
     thin = too_short and not (redeemed or (chars and not limits.min_assets))
-    instead, is_long = stand_in(article), chars >= limits.min_text_chars
+    instead, is_long = interstitial(article), chars >= limits.min_text_chars
     payload = Payload(
         status="too_thin" if thin or instead else "ok" if is_long else "weak",
         text_chars=chars,
@@ -25,4 +25,4 @@ def weigh(article: Extracted, links: int, limits: Thresholds) -> tuple[Payload, 
     if payload.status != "too_thin":
         return payload, None
     counts = f"{chars} text characters, {links} links, {images} pictures, {videos} videos"
-    return payload, f"too_thin: {counts}" + (f"; it is {instead}" if instead else "")
+    return payload, f"too_thin: {counts}" + (f"; it is {instead.description}" if instead else "")

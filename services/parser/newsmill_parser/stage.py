@@ -4,9 +4,10 @@ import asyncio
 import os
 from collections.abc import Sequence
 
-from newsmill.articles import Extracted
+from newsmill.articles import Absence, Extracted
 from newsmill.errors import Skip, Unavailable
-from newsmill.events import Fetched, Parsed, Teaser
+from newsmill.events import Checked, Fetched, Parsed, Teaser
+from newsmill.interstitials import diversion, interstitial, resembles
 from newsmill.mill import Mill
 from newsmill.packing import unpack
 from newsmill.runtime.stage import Result, Stage
@@ -46,7 +47,14 @@ class Parser(Stage[Fetched]):
     async def parse(self, events: Sequence[Fetched]) -> list[Parsed | Exception]:
         """Writes nothing. A page that gives no article gives a `Skip` or a `Failure`."""
         tasks = [
-            Task(e.body, e.packing, e.final_url, e.headers.get("content-type"), e.job.site)
+            Task(
+                e.body,
+                e.packing,
+                e.final_url,
+                e.headers.get("content-type"),
+                e.job.site,
+                e.final_url != e.key,
+            )
             for e in events
         ]
         results: list[Parsed | Exception] = []
@@ -66,15 +74,20 @@ class Parser(Stage[Fetched]):
             )
 
     async def _gate(self, event: Fetched, found: Found) -> Parsed | Skip:
-        article, links = found
+        article, links, cards = found
         profile = self._mill.profiles.for_url(event.final_url, event.job.site)
         source = await self._mill.sources.of_job(event.job.source)
         limits = thresholds(self._mill.settings, *(x.payload for x in (profile, source) if x))
         payload, refusal = weigh(article, links, limits)
         self.counts["payloads", payload.status] += 1
         self.counts.update(("profile_misses", f"{article.site}.{name}") for name in article.misses)
+        if landing := diversion(event.key, event.final_url, article, cards):
+            reason = f"redirected to {event.final_url}; it is {landing.description}"
+            return Skip(
+                reason, _checked(event, landing.availability, diverted=True), payload=payload
+            )
         if refusal:
-            return Skip(refusal, payload=payload)
+            return Skip(refusal, _checked(event, _absence(article)), payload=payload)
         return Parsed(
             job=event.job,
             version=event.version,
@@ -83,6 +96,22 @@ class Parser(Stage[Fetched]):
             status_code=event.status_code,
             article=_filled(article, event.job.teaser),
         )
+
+
+def _absence(page: Extracted) -> Absence:
+    if found := interstitial(page):
+        return found.availability
+    return resembles(page.title, page.content) or "restricted"
+
+
+def _checked(event: Fetched, outcome: Absence, *, diverted: bool = False) -> Checked:
+    return Checked(
+        job=event.job,
+        version=event.version,
+        final_url=event.final_url,
+        outcome=outcome,
+        diverted=diverted,
+    )
 
 
 def _filled(article: Extracted, teaser: Teaser | None) -> Extracted:

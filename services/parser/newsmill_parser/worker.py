@@ -36,11 +36,13 @@ class Task(NamedTuple):
     url: str
     content_type: str | None
     site: str | None
+    redirected: bool = False
 
 
 class Found(NamedTuple):
     article: Extracted
     links: int
+    cards: int
 
 
 def frame(message: object) -> bytes:
@@ -82,8 +84,14 @@ def _parse(task: Task, setup: Setup) -> Found | Failure:
     try:
         html = unpack(task.body, task.packing, setup.max_page_bytes)
         profile = setup.profiles.for_url(task.url, task.site)
-        reading = read_page(html, task.url, profile=profile, content_type=task.content_type)
-        return Found(reading.article, reading.links)
+        reading = read_page(
+            html,
+            task.url,
+            profile=profile,
+            content_type=task.content_type,
+            count_cards=task.redirected,
+        )
+        return Found(reading.article, reading.links, reading.cards)
     except Failure as failure:
         return failure
     except (MemoryError, SelectolaxError):  # the tree builder fails for no other reason

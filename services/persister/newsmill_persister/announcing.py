@@ -19,7 +19,8 @@ from newsmill.log import Message, Partition, Record
 
 def progress(article: Article) -> store.Progress:
     bookkeeping = article.captured_at, article.replay, article.files_stamp, len(article.aliases)
-    return article.revision, *bookkeeping, article.enrichment.stamp if article.enrichment else 0
+    stamp = article.enrichment.stamp if article.enrichment else 0
+    return article.revision, article.serial, *bookkeeping, stamp
 
 
 def announce(article: Article) -> list[Event]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from sqlalchemy import Connection
@@ -11,13 +12,14 @@ from sqlalchemy import Connection
 from newsmill import takedown, topics
 from newsmill.articles import Article
 from newsmill.control import Erasure
-from newsmill.db import articles, changes, store
-from newsmill.erasures import NOTICE
+from newsmill.db import changes, store
+from newsmill.erasures import NOTICE, is_erased
 from newsmill.errors import UsageError
-from newsmill.events import Job
+from newsmill.events import Checked, Job
 from newsmill.mill import Mill
 from newsmill.storage import places
 from newsmill_persister import guard
+from newsmill_persister.evidence import Evidence
 
 _BATCH = 200
 _SAMPLES = 5
@@ -57,7 +59,8 @@ async def survey(mill: Mill, erasure: Erasure) -> Extent:
 
 async def erase(mill: Mill, erasure: Erasure) -> None:
     await guard.admit(mill)  # a database that is behind the log would hide ids and aliases
-    await mill.control.publish(topics.ERASE, erasure)
+    await mill.erasures.sync()
+    await _block(mill, erasure, [] if erasure.whole_site else await _at(mill, erasure.name))
     # Whatever a stage finishes after this wait, it sees the block and removes itself.
     await asyncio.sleep(NOTICE)
     await mill.erasures.sync()
@@ -65,9 +68,8 @@ async def erase(mill: Mill, erasure: Erasure) -> None:
         await remove_articles(mill, erasure, page)
     async for jobs in _jobs(mill, erasure):
         await takedown.remove_urls(mill, jobs)
-    async for path, url in takedown.referenced_events(mill.storage):
-        if mill.erasures.of_url(url):
-            await mill.storage.delete(path)
+        await mill.db.transact(partial(store.drop_unmatched, urls=[job.url for job in jobs]))
+    await takedown.remove_referenced_events(mill)
     _forget_calls(mill)
     await mill.urls.sync()
     await mill.letters.sync()
@@ -98,24 +100,99 @@ async def remove_blocked(mill: Mill) -> None:
             await remove_articles(mill, erasure, page)
 
 
-async def remove_stored(mill: Mill, blocks: Sequence[Erasure]) -> None:
-    """Remove the articles that the database has under the URLs of these blocks."""
-    by_url = {block.name: block for block in blocks}
-    stored = await mill.db.read(partial(store.owners, urls=by_url)) if by_url else {}
-    for url in stored:
-        if article := await articles.find(mill.db, url):
-            await remove_articles(mill, by_url[url], [article])
-    if stored:
-        _forget_calls(mill)
+async def remove_if_blocked(mill: Mill, urls: Collection[str]) -> None:
+    """Remove the articles at these URLs that were stored while their block was being made."""
+    for url in urls:
+        for article in await _at(mill, url):
+            if erasure := mill.erasures.of(article):
+                await remove_articles(mill, erasure, [article])
+
+
+async def remove_duplicates(mill: Mill, check: Checked) -> None:
+    """A URL has led to an erased article. Its own goes too, if that is the same story."""
+    if erasure := mill.erasures.of_url(check.final_url):
+        same = [a for a in await _at(mill, check.key) if is_erased(a, erasure, "move")]
+        if same:
+            await remove_articles(mill, erasure, same)
 
 
 async def remove_articles(mill: Mill, erasure: Erasure, found: Sequence[Article]) -> None:
-    urls = [url for article in found for url in article.aliases]
-    await takedown.block(mill, erasure, urls)
+    await _block(mill, erasure, found)
+    ids = {i for article in found for i in (article.id, *article.merged_ids)}
+    urls = {url for article in found for url in article.aliases}
+    former = {url for article in found for url in article.addresses} - urls
     await mill.urls.sync()
-    states = {url: mill.urls.state(url) for url in urls}
-    await takedown.remove_urls(mill, [s.job if s else Job(url=url) for url, s in states.items()])
-    await _remove_ids(mill, {i for article in found for i in (article.id, *article.merged_ids)})
+    states = {url: mill.urls.state(url) for url in sorted(urls)}
+    jobs = [state.job if state else Job(url=url) for url, state in states.items()]
+    await takedown.remove_urls(mill, jobs, ids)
+    for url in sorted(former):
+        await takedown.remove_captures(mill, url, ids)
+    if unblocked := {url for url in urls | former if not mill.erasures.of_url(url)}:
+        mill.calls.forget(unblocked.__contains__)
+    await _remove_ids(mill, ids)
+
+
+async def _block(mill: Mill, erasure: Erasure, found: Sequence[Article]) -> None:
+    """Block the articles' own addresses, and their stories wherever else those were served.
+
+    A URL that only led to one is left free. Whatever it leads to is judged when it is fetched.
+    """
+    ids, blocks = {article.id for article in found}, dict[str, Erasure]()
+
+    def block_of(name: str) -> Erasure:
+        known = blocks.get(name) or mill.control.get(Erasure, f"erasure/{name}")
+        return known or Erasure(
+            name=name, subject=erasure.subject, reason=erasure.reason, at=erasure.at
+        )
+
+    blocks[erasure.name] = block_of(erasure.name).model_copy(update={"reason": erasure.reason})
+    for article in found:
+        evidence = Evidence(article)
+        own = {url for url in _own_addresses(evidence) if not _names_site(mill, url)}
+        own = {url for url in own if await mill.db.read(partial(store.at_url, url=url)) <= ids}
+        served = evidence.served if article.visits else set(article.aliases)
+        elsewhere = {url for url in served - own if not mill.erasures.of_url(url)}
+        story: dict[str, Sequence[object]] = {
+            "fingerprints": [text.fingerprint for text in evidence.whole],
+            "captures": [capture.at for capture in evidence.captures],
+            "also_at": sorted(elsewhere),
+        }
+        for name in own or ([erasure.name] if elsewhere or not erasure.whole_site else []):
+            block = block_of(name)
+            added = {
+                field: [
+                    *getattr(block, field),
+                    *(v for v in values if v not in getattr(block, field)),
+                ]
+                for field, values in story.items()
+            }
+            blocks[name] = block.model_copy(update=added)
+    new = [block for block in blocks.values() if block != mill.control.get(Erasure, block.key)]
+    await mill.control.publish(topics.ERASE, *new)
+    await mill.erasures.sync()
+
+
+def _own_addresses(evidence: Evidence) -> set[str]:
+    """Its URL, those it had before, and their editions, such as `/story/amp` or `/story?ref=1`."""
+    article = evidence.article
+    named = {article.url} | {c.own_url for c in evidence.captures}.intersection(article.aliases)
+    parts = [_parts(url) for url in named]
+    return named | {url for url in article.aliases if any(p and p <= _parts(url) for p in parts)}
+
+
+def _parts(url: str) -> set[str]:
+    address = urlsplit(url)
+    return {*address.path.split("/"), *address.query.split("&")} - {""}
+
+
+def _names_site(mill: Mill, url: str) -> bool:
+    erasure = mill.erasures.of_url(url)
+    return bool(erasure and erasure.whole_site)
+
+
+async def _at(mill: Mill, url: str) -> list[Article]:
+    await mill.db.ready()
+    return await mill.db.read(lambda connection: _load(store.at_url(connection, url), connection))
 
 
 async def _remove_ids(mill: Mill, ids: Collection[UUID]) -> None:
@@ -131,8 +208,8 @@ async def _remove_ids(mill: Mill, ids: Collection[UUID]) -> None:
 
 async def _articles(mill: Mill, erasure: Erasure) -> AsyncIterator[list[Article]]:
     if not erasure.whole_site:
-        if article := await articles.find(mill.db, erasure.name):
-            yield [article]
+        if found := await _at(mill, erasure.name):
+            yield found
         return
     await mill.db.ready()
     after: UUID | None = None

@@ -2,14 +2,15 @@
 
 import logging
 from collections import deque
+from contextlib import suppress
 from uuid import UUID
 
 from newsmill import topics
-from newsmill.articles import Article
+from newsmill.articles import Article, Visit
 from newsmill.bus import Bus
 from newsmill.db.limits import storable
 from newsmill.errors import Permanent
-from newsmill.events import Persisted
+from newsmill.events import Persisted, Resolved
 from newsmill.log import Record
 
 logger = logging.getLogger(__name__)
@@ -51,6 +52,17 @@ async def tail(bus: Bus, topic: str) -> list[Article]:
             end, reach = start, 2 * reach
         articles += found
     return articles
+
+
+async def capture(bus: Bus, visit: Visit) -> Resolved | None:
+    """The event that a visit was made from, if the log still has it."""
+    found = None
+    async for record in bus.log.find(topics.RESOLVED, visit.url.encode()):
+        with suppress(Permanent):
+            event = await bus.decode(record, Resolved)
+            if (event.version.fetched_at, event.version.replay) == (visit.at, visit.replay):
+                found = None if event.job.dry_run else event
+    return found
 
 
 async def mentions(bus: Bus, article_id: UUID) -> bool:

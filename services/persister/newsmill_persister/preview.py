@@ -2,48 +2,64 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import AsyncIterable, AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from contextlib import closing
 from functools import partial
-
-from sqlalchemy import Connection
-from uuid6 import uuid7
+from uuid import UUID
 
 from newsmill import clock, sqlite
 from newsmill.articles import Article
-from newsmill.db import store
 from newsmill.errors import Failure, Skip
-from newsmill.events import Parsed, Resolved
+from newsmill.events import Checked, Parsed, Resolved
 from newsmill.mill import Mill
 from newsmill.ops.previews import SAMPLES, Difference, Preview, Refusal, Reparsed
-from newsmill_persister import rules
+from newsmill_persister import filing, rules
+from newsmill_persister.ledger import Ledger
+from newsmill_persister.repair import OriginFinder, Origins
 
 _BATCH = 256
 _REASON = 200  # characters
 
-# `met` has each article that the replay meets, and its accounts only if they would differ.
+# `met` has each article that the replay meets. `after` is set once it differs from the stored
+# one, and `fate` once it is gone.
 _SCHEMA = """
-CREATE TABLE met (id TEXT PRIMARY KEY, stored INTEGER, merged INTEGER, before TEXT, after TEXT);
-CREATE TABLE aliases (url TEXT PRIMARY KEY, id TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE met (id BLOB PRIMARY KEY, origin TEXT, fate TEXT, before TEXT, after TEXT);
+CREATE TABLE addresses (url TEXT, id BLOB, PRIMARY KEY (url, id)) WITHOUT ROWID;
 CREATE TABLE refused (url TEXT, captured INTEGER, PRIMARY KEY (url, captured)) WITHOUT ROWID;
 """
-
-Stored = Mapping[str, Article]  # by URL
 
 
 async def preview(mill: Mill, outcomes: AsyncIterable[Reparsed]) -> Preview:
     """Take each outcome as the persister would, and compare the articles before and after."""
-    has_tables = await mill.db.exists()
-    with sqlite.scratch(_SCHEMA) as scratch:
+    if has_tables := await mill.db.exists():
+        await mill.db.ready()
+    with sqlite.scratch(_SCHEMA) as scratch, closing(OriginFinder(mill)) as finder:
         trial = _Trial(scratch)
         async for batch in _batches(outcomes):
-            urls = {url for outcome in batch for url in _urls(outcome)}
-            stored = await mill.db.read(partial(_stored, urls)) if has_tables else {}
-            for outcome in batch:
-                if not isinstance(outcome.result, Parsed):
-                    trial.refuse(outcome, outcome.result, stored)
-                elif not outcome.result.job.dry_run:
-                    trial.take(Resolved(**vars(outcome.result)), stored)  # as the resolver would
+            events = [filing.without_blocked_claim(e, mill.erasures) for e in _visits(batch)]
+            places = rules.places_of(events)
+            places += [(page.url, page.fetched_at) for page in batch if page.fetched_at]
+            ledger, origins = Ledger(), {}
+            if has_tables:
+                ledger = await mill.db.read(partial(Ledger.read, places=places))
+                origins = {**await finder.needed_by(events)}
+            trial.overlay(ledger, {url for url, _ in places})
+            for page in batch:
+                if not isinstance(page.result, Parsed):
+                    trial.refuse(page, page.result, ledger)
+            for event in events:
+                trial.take(event, ledger, origins)
         return trial.finish()
+
+
+def _visits(batch: Sequence[Reparsed]) -> list[Resolved | Checked]:
+    events: list[object] = []
+    for page in batch:
+        if isinstance(page.result, Parsed):
+            events.append(Resolved(**vars(page.result)))  # as the resolver would
+        elif isinstance(page.result, Skip):
+            events += page.result.events
+    return [e for e in events if isinstance(e, Resolved | Checked) and filing.is_visit(e)]
 
 
 class _Trial:
@@ -52,48 +68,71 @@ class _Trial:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db, self._found = db, Preview()
 
-    def take(self, event: Resolved, stored: Stored) -> None:
-        urls = rules.urls_of(event)
-        known = {a.id: a for url in urls if (a := self._at(url, stored))}
-        article = rules.take(known.values(), event, urls, uuid7, clock.now())
-        self._db.executemany(
-            "INSERT INTO met VALUES (?1, 1, ?2, NULL, NULL) ON CONFLICT DO UPDATE SET merged = ?2",
-            [(other.hex, other != article.id) for other in known],
-        )
-        before = known.get(article.id)
-        if before and article == before.model_copy(update={"replay": article.replay}):
-            return
-        self._db.execute(
-            "INSERT INTO met VALUES (?1, 0, 0, NULL, ?3)"
-            " ON CONFLICT DO UPDATE SET before = coalesce(before, ?2), after = ?3",
-            (article.id.hex, before and before.model_dump_json(), article.model_dump_json()),
-        )
-        aliases = [(url, article.id.hex) for url in article.aliases]
-        self._db.executemany("REPLACE INTO aliases VALUES (?, ?)", aliases)
+    def overlay(self, ledger: Ledger, urls: set[str]) -> None:
+        query = "SELECT id, fate, after FROM addresses JOIN met USING (id) WHERE url = ?"
+        rows = {row[0]: row for url in urls for row in self._db.execute(query, [url])}
+        for article_id, fate, after in rows.values():
+            if fate:
+                ledger.remove(UUID(bytes=article_id))
+            elif after:
+                ledger.restore(Article.model_validate_json(after))
 
-    def refuse(self, page: Reparsed, refusal: Exception, stored: Stored) -> None:
+    def take(self, event: Resolved | Checked, ledger: Ledger, origins: Origins) -> None:
+        before = {a.id: a for a in ledger.near(rules.urls_of(event), event.version.fetched_at)}
+        filed = filing.file(ledger, event, origins, clock.now())
+        after = {a.id: a for a in (filed.article, *filed.others) if a}
+        for article in before.values():
+            self._meet(article, "stored")
+            if article.id not in after:
+                fate = "removed" if article.id in filed.removed else "merged"
+                self._db.execute("UPDATE met SET fate = ? WHERE id = ?", (fate, article.id.bytes))
+                self._index(article)
+        for article in after.values():
+            earlier = before.get(article.id)
+            is_split = any(self._is_stored(other) for other in before)
+            self._meet(article, "restored" if is_split else "new")
+            if earlier and _is_as_good(earlier, article):
+                continue
+            self._db.execute(
+                "UPDATE met SET before = coalesce(before, ?), after = ? WHERE id = ?",
+                (
+                    earlier and earlier.model_dump_json(),
+                    article.model_dump_json(),
+                    article.id.bytes,
+                ),
+            )
+            for each in filter(None, (earlier, article)):
+                self._index(each)
+
+    def refuse(self, page: Reparsed, refusal: Exception, ledger: Ledger) -> None:
         capture, found = (page.url, clock.micros(page.fetched_at)), self._found
         if not self._db.execute("INSERT OR IGNORE INTO refused VALUES (?, ?)", capture).rowcount:
             return
         found.skipped += isinstance(refusal, Skip)
         found.failed += isinstance(refusal, Failure)
-        if (article := stored.get(page.url)) and article.captured_at == page.fetched_at:
-            self._db.execute(
-                "INSERT OR IGNORE INTO met VALUES (?, 1, 0, NULL, NULL)", [article.id.hex]
-            )
-            found.newly_refused += 1
-            if found.newly_refused <= SAMPLES:
-                found.refusals.append(Refusal(url=page.url, reason=str(refusal)[:_REASON]))
+        events = refusal.events if isinstance(refusal, Skip) else ()
+        if any(isinstance(event, Checked) and event.diverted for event in events):
+            return
+        for article in ledger.near([page.url], page.fetched_at):
+            if article.captured_at == page.fetched_at:
+                self._meet(article, "stored")
+                found.newly_refused += 1
+                if found.newly_refused <= SAMPLES:
+                    found.refusals.append(Refusal(url=page.url, reason=str(refusal)[:_REASON]))
 
     def finish(self) -> Preview:
         found = self._found
-        for stored, merged, *accounts in self._db.execute(
-            "SELECT stored, merged, before, after FROM met"
+        for origin, fate, *accounts in self._db.execute(
+            "SELECT origin, fate, before, after FROM met"
         ):
-            if merged:
-                found.merged += stored
-            elif not stored:
+            if fate:
+                found.merged += (origin, fate) == ("stored", "merged")
+                found.removed += (origin, fate) == ("stored", "removed")
+            elif origin != "stored":
                 found.new += 1
+                found.restored += origin == "restored"
+                if origin == "restored" and found.restored <= SAMPLES:
+                    found.restorations.append(Article.model_validate_json(accounts[1]).url)
             elif all(accounts) and self._compare(*map(Article.model_validate_json, accounts)):
                 found.changed += 1
             else:
@@ -102,10 +141,17 @@ class _Trial:
         found.samples.sort(key=lambda sample: (-found.fields[sample.field], sample.field))
         return found
 
-    def _at(self, url: str, stored: Stored) -> Article | None:
-        query = "SELECT after FROM aliases JOIN met USING (id) WHERE url = ?"
-        row = self._db.execute(query, [url]).fetchone()
-        return Article.model_validate_json(row[0]) if row else stored.get(url)
+    def _meet(self, article: Article, origin: str) -> None:
+        row = article.id.bytes, origin
+        self._db.execute("INSERT OR IGNORE INTO met (id, origin) VALUES (?, ?)", row)
+
+    def _is_stored(self, article_id: UUID) -> bool:
+        query = "SELECT 1 FROM met WHERE id = ? AND origin != 'new'"
+        return bool(self._db.execute(query, [article_id.bytes]).fetchone())
+
+    def _index(self, article: Article) -> None:
+        rows = [(url, article.id.bytes) for url in article.addresses]
+        self._db.executemany("INSERT OR IGNORE INTO addresses VALUES (?, ?)", rows)
 
     def _compare(self, before: Article, after: Article) -> bool:
         for name, (old, new) in rules.differences(before, after).items():
@@ -115,14 +161,10 @@ class _Trial:
         return after.revision > before.revision
 
 
-def _urls(outcome: Reparsed) -> set[str]:
-    return rules.urls_of(outcome.result) if isinstance(outcome.result, Parsed) else {outcome.url}
-
-
-def _stored(urls: Collection[str], connection: Connection) -> Stored:
-    owners = store.owners(connection, urls)
-    articles = store.load(connection, set(owners.values()))
-    return {url: articles[owner] for url, owner in owners.items()}
+def _is_as_good(before: Article, after: Article) -> bool:
+    """Whether the stored article serves the rest of the trial, so that no copy need be kept."""
+    has_one_visit = sum(visit.outcome != "assumed" for visit in after.visits) <= 1
+    return has_one_visit and (before.revision, before.aliases) == (after.revision, after.aliases)
 
 
 async def _batches(outcomes: AsyncIterable[Reparsed]) -> AsyncIterator[list[Reparsed]]:

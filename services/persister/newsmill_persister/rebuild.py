@@ -1,27 +1,32 @@
 """Refills the database from the log, with the same ids.
 
-A record changes the database only if it knows more than the database does. So partitions may be
-read in any order, the database need not be empty, and a rebuild that was killed is run again.
+Only an id's newest record counts, and only if it knows more than the database does. So partitions
+may be read in any order, the database need not be empty, and a killed rebuild is run again.
 """
 
 import logging
-from collections.abc import Collection, Sequence
+import sqlite3
+from collections.abc import AsyncIterator, Collection, Sequence
+from datetime import datetime
 from functools import partial
 from uuid import UUID
 
 from sqlalchemy import Connection
 
-from newsmill import clock, topics
+from newsmill import clock, sqlite, topics
 from newsmill.articles import Article
 from newsmill.db import articles, store
+from newsmill.log import Offsets
 from newsmill.mill import Mill
-from newsmill_persister import erasing, guard, history, rules
+from newsmill_persister import erasing, filing, guard, history, identity, rules
 from newsmill_persister.announcing import announce, progress
 from newsmill_persister.ledger import Ledger
 
 logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 500
+
+_SCHEMA = "CREATE TABLE newest (id BLOB PRIMARY KEY, rank TEXT) WITHOUT ROWID"
 
 
 async def rebuild(mill: Mill) -> int:
@@ -37,27 +42,61 @@ async def rebuild(mill: Mill) -> int:
 
 async def refill(mill: Mill) -> set[UUID]:
     """Writes to the database alone. Returns the ids that `articles` shows as merged."""
-    db, bus, merged = mill.db, mill.bus, set[UUID]()
+    db, merged = mill.db, set[UUID]()
     await mill.erasures.sync()
-
-    async def restore(found: Sequence[Article]) -> None:
-        allowed = [article for article in found if not mill.erasures.of(article)]
-        await db.transact(partial(_restore_all, allowed))
-
     end = await mill.log.end_offsets([topics.ARTICLES])
-    # Tombstones first. Else an erased id could take in the next article at its URL, and go with it.
-    async for batch in mill.log.read({}, end):
-        if removed := {*filter(None, map(history.id_removed_by, batch.records))}:
-            await db.transact(partial(store.retire, ids=removed))
+    # The guard looks here too, and must ask for nothing that a rebuild leaves out.
+    tail = await history.tail(mill.bus, topics.PERSISTED)
+    with sqlite.scratch(_SCHEMA) as scratch:
+        newest = _Newest(scratch)
+        # Tombstones first. Else an erased id could take in the next article at its URL.
+        async for found, removed in _records(mill, end):
+            newest.note(found)
+            if removed:
+                await db.transact(partial(store.retire, ids=removed))
+        newest.note(tail)
+
+        async def restore(found: Sequence[Article]) -> None:
+            allowed = [a for a in found if not newest.is_ahead_of(a) and not mill.erasures.of(a)]
+            await db.transact(partial(_restore_all, allowed, newest))
+
+        async for found, _ in _records(mill, end):
+            merged.update(*(article.merged_ids for article in found))
+            await restore(found)
+        await restore(tail)
+    return merged
+
+
+class _Newest:
+    """How far each id has come on the log."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def note(self, found: Sequence[Article]) -> None:
+        self._db.executemany(
+            "INSERT INTO newest VALUES (?1, ?2) ON CONFLICT DO UPDATE SET rank = max(rank, ?2)",
+            [(article.id.bytes, _rank(article)) for article in found],
+        )
+
+    def is_ahead_of(self, article: Article) -> bool:
+        query = "SELECT 1 FROM newest WHERE id = ? AND rank > ?"
+        return bool(self._db.execute(query, (article.id.bytes, _rank(article))).fetchone())
+
+
+def _rank(article: Article) -> str:
+    """Its progress, as text that sorts the same way."""
+    parts = (clock.micros(p) if isinstance(p, datetime) else p for p in progress(article))
+    return "".join(f"{2**63 + part:020}" for part in parts)
+
+
+async def _records(mill: Mill, end: Offsets) -> AsyncIterator[tuple[list[Article], set[UUID]]]:
+    """The articles and the removed ids on `articles`, a batch at a time."""
     async for batch in mill.log.read({}, end):
         for start in range(0, len(batch.records), BATCH_SIZE):
             records = batch.records[start : start + BATCH_SIZE]
-            found = [a for record in records if (a := await history.article_in(bus, record))]
-            merged.update(*(article.merged_ids for article in found))
-            await restore(found)
-    # The guard looks here too, and must ask for nothing that a rebuild leaves out.
-    await restore(await history.tail(bus, topics.PERSISTED))
-    return merged
+            found = [a for record in records if (a := await history.article_in(mill.bus, record))]
+            yield found, {*filter(None, map(history.id_removed_by, records))}
 
 
 async def _announce_merges(mill: Mill, merged_on_log: Collection[UUID]) -> None:
@@ -68,26 +107,34 @@ async def _announce_merges(mill: Mill, merged_on_log: Collection[UUID]) -> None:
             await mill.bus.publish("rebuild", announce(article))
 
 
-def _restore_all(found: Sequence[Article], connection: Connection) -> None:
-    urls = {url for article in found for url in article.aliases}
+def _restore_all(found: Sequence[Article], newest: _Newest, connection: Connection) -> None:
+    places = [(url, article.captured_at) for article in found for url in article.aliases]
     ids = {known for article in found for known in (article.id, *article.merged_ids)}
-    ledger = Ledger(connection, urls, ids)
+    ledger = Ledger.read(connection, places, ids)
     for article in found:
         if not ledger.is_retired(article.id):
-            _restore(ledger, article)
-    ledger.write()
+            _restore(ledger, article, newest)
+    ledger.write(connection)
 
 
-def _restore(ledger: Ledger, article: Article) -> None:
+def _restore(ledger: Ledger, article: Article, newest: _Newest) -> None:
     stored = ledger.get(article.id)
     if stored and progress(stored) >= progress(article):
         return
-    # An article never loses an alias or a merged id, be it its own or that of one it took in.
-    ids = (article.id, *article.merged_ids)
-    article = rules.with_names_of(article, [part for i in ids if (part := ledger.get(i))])
-    names = {article.id, *article.merged_ids}
-    if rivals := [other for other in ledger.at(article.aliases) if other.id not in names]:
+    ledger.restore(article)
+    rivals, urls = [], set(article.aliases)
+    for other in ledger.near(urls):
+        if other.id == article.id or urls.isdisjoint(other.aliases):
+            continue
+        if newest.is_ahead_of(other):  # from a backup; its own record is still to come
+            ledger.restore(other.model_copy(update={"aliases": sorted({*other.aliases} - urls)}))
+        else:
+            rivals.append(other)
+    if not rivals:
+        return
+    contested = urls.intersection(url for rival in rivals for url in rival.aliases)
+    if same := identity.relatives(article, rivals):
         logger.warning("%s has more than one id; keeping the oldest", article.url)
-        accounts = rules.oldest_first([article, *rivals])
-        article = rules.revise(accounts[0], rules.merge(accounts), "update", clock.now())
-    ledger.put(article)
+        article = rules.merge(rules.oldest_first([article, *same]))
+    group = [article, *(rival for rival in rivals if rival not in same)]
+    filing.keep(ledger, group, contested, "update", clock.now())

@@ -6,22 +6,33 @@ from functools import partial
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from sqlalchemy import Connection
-from uuid6 import uuid7
 
 from newsmill import clock
 from newsmill.articles import Article
-from newsmill.db import articles
 from newsmill.errors import Failure, Permanent, Skip
-from newsmill.events import AssetsDone, Enriched, Event, Persisted, Resolved
+from newsmill.events import (
+    AssetsDone,
+    Checked,
+    Enriched,
+    Event,
+    Job,
+    Persisted,
+    Resolved,
+    Tombstone,
+    Version,
+)
 from newsmill.log import Message
 from newsmill.mill import Mill
 from newsmill.runtime.stage import Result, Stage
-from newsmill_persister import erasing, guard, history, rules
+from newsmill.share import Share
+from newsmill_persister import erasing, filing, guard, history, repair, rules
 from newsmill_persister.announcing import announce, announced, overtaken
+from newsmill_persister.audit import Audit
 from newsmill_persister.enrichment import enrich
+from newsmill_persister.evidence import Evidence
 from newsmill_persister.ledger import Ledger
 
-Input = Resolved | AssetsDone | Enriched
+Input = Resolved | Checked | AssetsDone | Enriched
 
 
 class _UnknownArticle(Permanent):
@@ -39,76 +50,101 @@ class Persister(Stage[Input]):
     def __init__(self, mill: Mill) -> None:
         self._mill = mill
         self._mark: guard.Mark | None = None
-        self._swept: set[tuple[str, datetime]] = set()
+        self._origins = repair.OriginFinder(mill)
+        self._audit: Audit | None = None
 
     async def start(self) -> None:
         await self._mill.db.ready()
         self._mark = await guard.admit(self._mill)
 
+    def assigned(self, share: Share) -> None:
+        # One replica is enough. The embedded log has no other that could be late.
+        wanted = self._mill.settings.broker and 0 in share.partitions
+        self._audit = (self._audit or Audit(self._mill)) if wanted else None
+
+    async def close(self) -> None:
+        self._origins.close()
+
     async def handle_batch(self, events: Sequence[Input]) -> Sequence[Result]:
+        events = [filing.without_blocked_claim(event, self._mill.erasures) for event in events]
+        for event in events:
+            if isinstance(event, Checked) and self._mill.erasures:
+                await erasing.remove_duplicates(self._mill, event)
+        origins = await self._origins.needed_by([e for e in events if filing.is_visit(e)])
         try:
-            self._mark, results = await self._mill.db.transact(partial(self._store, events))
+            work = partial(self._store, events, origins)
+            self._mark, results = await self._mill.db.transact(work)
         except _UnknownArticle as error:
             # If the log does not know it either, the event is at fault and no rebuild would help.
             if await history.mentions(self._mill.bus, error.article_id):
                 problem = f"lacks article {error.article_id}, which the log records"
                 raise guard.rebuild_needed(problem) from None
             raise
-        return results
+        return [await self._with_better_text(result) for result in results]
 
     async def amend(self, written: Sequence[Message]) -> Sequence[Event]:
         said = await announced(self._mill.bus, written)
         return await self._mill.db.read(partial(overtaken, said)) if said else []
 
     async def discard(self, event: Input) -> None:
-        article = await articles.find(self._mill.db, event.key)
-        if article and (erasure := self._mill.erasures.of(article)):
-            await erasing.remove_articles(self._mill, erasure, [article])
+        urls = rules.urls_of(event) if isinstance(event, Resolved) else [event.key]
+        await erasing.remove_if_blocked(self._mill, urls)
 
     async def sweep(self) -> None:
-        """A stored article's URL can turn out to lead to an erased one, in any stage."""
-        if not self._mark:  # stopped before the database was admitted
-            return
-        await self._mill.erasures.sync()
-        led_to = {(b.name, b.at): b for b in self._mill.erasures.all() if b.name != b.subject}
-        await erasing.remove_stored(self._mill, [led_to[k] for k in led_to.keys() - self._swept])
-        self._swept = set(led_to)
+        if self._mark and self._audit:
+            await self._audit.step()
 
     def give_up(self, event: Input, failure: Failure) -> Sequence[Event]:
-        return [] if isinstance(event, Enriched) else super().give_up(event, failure)
+        return [] if isinstance(event, Enriched | Checked) else super().give_up(event, failure)
+
+    async def _with_better_text(self, result: Result) -> Result:
+        """A capture that came late can show that a text which was replaced is the last whole one.
+
+        That text is on the log alone, so its event goes round again.
+        """
+        last = None if isinstance(result, Exception) or not result else result[-1]
+        if isinstance(result, Exception) or not isinstance(last, Persisted):
+            return result
+        better = Evidence(last.article).better_capture()
+        if not better or (better.url, better.at) == (last.key, last.version.fetched_at):
+            return result
+        again = await history.capture(self._mill.bus, better)
+        return [*result, again] if again else result
 
     def _store(
-        self, events: Sequence[Input], connection: Connection
+        self, events: Sequence[Input], origins: repair.Origins, connection: Connection
     ) -> tuple[guard.Mark, list[Result]]:
         mark = guard.advance(connection, self._mark)
-        urls = [rules.urls_of(e) if isinstance(e, Resolved) else set() for e in events]
-        reports = [event for event in events if not isinstance(event, Resolved)]
+        reports = [event for event in events if isinstance(event, AssetsDone | Enriched)]
         ids = {report.article_id for report in reports if not _is_empty(report)}
         unread = {report.article_id for report in reports} - ids
-        ledger = Ledger(connection, set().union(*urls), ids, unread)
+        visits = [event for event in events if filing.is_visit(event)]
+        ledger = Ledger.read(connection, rules.places_of(visits), ids, unread)
         now = clock.now()  # within our turn to write, so that `updated_at` follows commit order
         results = [
-            self._take_article(ledger, event, its_urls, now)
-            if isinstance(event, Resolved)
-            else self._take_report(ledger, event, now)
-            for event, its_urls in zip(events, urls, strict=True)
+            self._take_report(ledger, event, now)
+            if isinstance(event, AssetsDone | Enriched)
+            else self._take_visit(ledger, event, origins, now)
+            for event in events
         ]
-        ledger.write()
+        ledger.write(connection)
         return mark, results
 
-    def _take_article(
-        self, ledger: Ledger, event: Resolved, urls: set[str], now: datetime
+    def _take_visit(
+        self, ledger: Ledger, event: Resolved | Checked, origins: repair.Origins, now: datetime
     ) -> Result:
         if event.job.dry_run:
-            draft = rules.draft(event, urls, uuid5(NAMESPACE_URL, event.key), now)
-            return [_passed_on(event, draft)]
-        article = rules.take(ledger.at(urls), event, urls, uuid7, now)
-        ledger.put(article)
-        return [
-            event.state("persisted", self.name, article_id=article.id),
-            *announce(article),
-            _passed_on(event, article),
-        ]
+            if isinstance(event, Checked):
+                return []
+            return [_passed_on(event, rules.draft(event, uuid5(NAMESPACE_URL, event.key), now))]
+        filed = filing.file(ledger, event, origins, now)
+        news = [change for other in filed.others for change in announce(other)]
+        news += [Tombstone(id=gone) for gone in filed.removed]
+        news += [_for_its_files(other) for other in filed.displaced if Evidence(other).shown.url]
+        if not (filed.article and isinstance(event, Resolved)):
+            return news
+        state = event.state("persisted", self.name, article_id=filed.article.id)
+        return [state, *announce(filed.article), *news, _passed_on(event, filed.article)]
 
     def _take_report(self, ledger: Ledger, event: AssetsDone | Enriched, now: datetime) -> Result:
         """Files end a URL's way. A model's result has no bearing on its status."""
@@ -126,14 +162,20 @@ class Persister(Stage[Input]):
         after = (
             enrich(stored, event) if isinstance(event, Enriched) else rules.attach(stored, event)
         )
-        article = rules.revise(stored, after, rules.cause_of(event), now)
-        ledger.put(article)
+        article = ledger.put(rules.revise(stored, after, rules.cause_of(event), now))
         return [done, *announce(article)] if ends else announce(article)
 
 
 def _is_empty(report: AssetsDone | Enriched) -> bool:
     """With media off, a report changes nothing, so its article need not be read."""
     return isinstance(report, AssetsDone) and report.files is None
+
+
+def _for_its_files(article: Article) -> Persisted:
+    """An article that a repair gave a new id has no files yet, and no request of its own."""
+    job = Job(url=Evidence(article).shown.url, requested_at=clock.from_micros(1))
+    version = Version(fetched_at=article.captured_at, replay=article.replay)
+    return Persisted(job=job, version=version, article=article)
 
 
 def _passed_on(event: Resolved, article: Article) -> Persisted:

@@ -32,7 +32,9 @@ def storable(article: Article) -> Article:
     except OverflowError:
         raise _refusal("a date lies outside the years 1 to 9999") from None
     lists = {
-        "aliases": sorted({article.url, *article.aliases}),
+        "aliases": sorted(
+            set(article.aliases) if article.visits else {article.url, *article.aliases}
+        ),
         "merged_ids": sorted(set(article.merged_ids) - {article.id}),
         "images": sorted(article.images, key=_SEQUENCE),
         "videos": sorted(article.videos, key=_SEQUENCE),
@@ -44,13 +46,15 @@ def storable(article: Article) -> Article:
 
 def _check(article: Article) -> None:
     media = article.images + article.videos
-    if not all(url.isascii() and len(url) <= MAX_URL_LENGTH for url in article.aliases):
+    if not all(
+        url.isascii() and len(url) <= MAX_URL_LENGTH for url in {article.url, *article.addresses}
+    ):
         raise _refusal(f"a URL is not ASCII, or is longer than {MAX_URL_LENGTH:,} characters")
     if len({item.sequence for item in media}) < len(media):
         raise _refusal("two pictures or videos have the same sequence number")
     if not all(item.sequence in _INTEGER and (item.bytes or 0) in _BIGINT for item in media):
         raise _refusal("the sequence number or size of a file is out of range")
-    for name in ("revision", "replay", "files_stamp"):
+    for name in ("revision", "replay", "files_stamp", "serial"):
         if getattr(article, name) not in _BIGINT:
             raise _refusal(f"{name} is out of range")
 

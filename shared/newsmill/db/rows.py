@@ -1,6 +1,7 @@
 """From an article to its rows, and back."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta, timezone
 from typing import Any
@@ -8,7 +9,7 @@ from uuid import UUID
 
 from sqlalchemy import Column, ScalarSelect, select
 
-from newsmill.articles import Article, Media
+from newsmill.articles import Article, Media, Visit
 from newsmill.db import tables
 from newsmill.db.dialects import JsonRows
 
@@ -60,12 +61,25 @@ def article_row(article: Article) -> Values:
     return {name: getattr(article, name) for name in _PLAIN} | {
         "tags": ",".join(article.tags) or None,
         "enrichment": article.enrichment and article.enrichment.model_dump(),
-        "visits": [
-            visit.model_dump(mode="json", exclude_defaults=True) for visit in article.visits
-        ],
+        "visits": [visit_value(visit) for visit in article.visits],
         "publish_offset": None if offset is None else int(offset.total_seconds()),
         "comments": {"crawler": article.crawl.model_dump(mode="json")},
     }
+
+
+def visit_value(visit: Visit) -> Values:
+    return visit.model_dump(mode="json", exclude_defaults=True)
+
+
+def former_alias_rows(article: Article) -> list[Values]:
+    times = defaultdict(list)
+    for visit in article.visits:
+        for url in visit.addresses.difference(article.aliases):
+            times[url].append(visit.at)
+    return [
+        {"url": url, "article_id": article.id, "first_at": min(at), "last_at": max(at)}
+        for url, at in times.items()
+    ]
 
 
 def image_rows(article: Article) -> list[Values]:

@@ -15,20 +15,32 @@ from sqlalchemy import (
     cast,
     delete,
     func,
+    or_,
     select,
+    update,
 )
 
 from newsmill import clock
-from newsmill.articles import Article
+from newsmill.articles import Article, Visit
 from newsmill.db import rows, search, words
 from newsmill.db.dialects import upsert
-from newsmill.db.tables import aliases, articles, images, meta, retired_ids, tags, videos
+from newsmill.db.tables import (
+    aliases,
+    articles,
+    former_aliases,
+    images,
+    meta,
+    retired_ids,
+    tags,
+    unmatched_visits,
+    videos,
+)
 
 _KEYS_PER_STATEMENT = 10_000  # both databases stop near 32,767 parameters
 
-# Revision, time captured, replay, files stamp, number of aliases and the enrichment's stamp. It
-# rises with each change to an article, also within one revision.
-Progress = tuple[int, datetime, int, int, int, int]
+# Revision and serial, which rise with each change to an article. Records from before there was a
+# serial are told apart by time captured, replay, files stamp, aliases and the enrichment's stamp.
+Progress = tuple[int, int, datetime, int, int, int, int]
 
 
 def _listed(column: Column[Any]) -> ColumnElement[bool]:
@@ -39,23 +51,67 @@ _OWNERS = select(aliases.c.url, aliases.c.article_id).where(_listed(aliases.c.ur
 _SUCCESSORS = select(retired_ids.c.id, retired_ids.c.merged_into).where(_listed(retired_ids.c.id))
 _PRESENT = select(articles.c.id).where(_listed(articles.c.id))
 _PROGRESS = select(
-    *articles.c["id", "revision", "captured_at", "replay", "files_stamp"],
+    *articles.c["id", "revision", "serial", "captured_at", "replay", "files_stamp"],
     select(func.count()).where(aliases.c.article_id == articles.c.id).scalar_subquery(),
     func.coalesce(cast(articles.c.enrichment["stamp"].as_string(), BigInteger), 0),
 ).where(_listed(articles.c.id))
 _ARTICLES = rows.SELECT_ARTICLES.where(_listed(articles.c.id))
+_UNMATCHED = select(unmatched_visits).where(_listed(unmatched_visits.c.url))
 _META = select(meta)
 _DELETE = {
     articles: delete(articles).where(_listed(articles.c.id)),
     images: delete(images).where(_listed(images.c.article_id)),
     videos: delete(videos).where(_listed(videos.c.article_id)),
     tags: delete(tags).where(_listed(tags.c.article_id)),
+    aliases: delete(aliases).where(_listed(aliases.c.article_id)),
+    former_aliases: delete(former_aliases).where(_listed(former_aliases.c.article_id)),
+    unmatched_visits: delete(unmatched_visits).where(_listed(unmatched_visits.c.url)),
 }
+_UNMERGE = update(retired_ids).where(_listed(retired_ids.c.merged_into)).values(merged_into=None)
+_FORMER = (
+    select(
+        former_aliases,
+        func.row_number()
+        .over(partition_by=former_aliases.c.url, order_by=former_aliases.c.last_at.desc())
+        .label("age"),
+    )
+    .where(_listed(former_aliases.c.url))
+    .subquery()
+)
 
 
 def owners(connection: Connection, urls: Collection[str]) -> dict[str, UUID]:
     """The id of the article that each URL leads to, for those that are known."""
     return dict(_for_keys(connection, _OWNERS, urls))
+
+
+def former_owners(
+    connection: Connection, urls: Collection[str], period: tuple[datetime, datetime], most: int
+) -> set[UUID]:
+    """The last so many articles that each URL once led to, and those it led to within a period."""
+    within = (_FORMER.c.first_at <= period[1]) & (_FORMER.c.last_at >= period[0])
+    query = select(_FORMER.c.article_id).where(or_(_FORMER.c.age <= most, within))
+    return {found for (found,) in _for_keys(connection, query, urls)}
+
+
+def at_url(connection: Connection, url: str) -> set[UUID]:
+    """The article that a URL stands for, and the earlier ones that have no other address."""
+    earlier = connection.scalars(select(articles.c.id).where(articles.c.url == url))
+    return {*owners(connection, [url]).values(), *earlier}
+
+
+def unmatched(connection: Connection, urls: Collection[str]) -> dict[str, Visit]:
+    found = _for_keys(connection, _UNMATCHED, urls)
+    return {url: Visit.model_validate(visit) for url, visit in found}
+
+
+def save_unmatched(connection: Connection, visits: Collection[Visit]) -> None:
+    values = [{"url": visit.url, "visit": rows.visit_value(visit)} for visit in visits]
+    _write(connection, upsert(connection.dialect.name, unmatched_visits), values)
+
+
+def drop_unmatched(connection: Connection, urls: Collection[str]) -> None:
+    _for_keys(connection, _DELETE[unmatched_visits], urls)
 
 
 def present(connection: Connection, ids: Collection[UUID]) -> set[UUID]:
@@ -95,7 +151,7 @@ def addresses(connection: Connection, after: UUID | None, limit: int) -> list[An
 def save(connection: Connection, batch: Sequence[Article], stored: Mapping[UUID, Article]) -> None:
     """Write articles that `limits.storable` returned. `stored` has those that they replace.
 
-    Aliases and merged ids are only ever added. Retire the merged ids first, to free their URLs.
+    Retire the merged ids first, to free their URLs.
     """
 
     def changed(*fields: str) -> list[Article]:
@@ -112,12 +168,16 @@ def save(connection: Connection, batch: Sequence[Article], stored: Mapping[UUID,
         (["images"], images, rows.image_rows),
         (["videos"], videos, rows.video_rows),
         (["tags", "model_tags"], tags, rows.tag_rows),
+        (["aliases", "visits"], former_aliases, rows.former_alias_rows),
     ):
         some = changed(*fields)
         _for_keys(connection, _DELETE[table], [a.id for a in some if a.id in stored])
         _write(connection, table.insert(), [row for a in some for row in rows_of(a)])
-    urls = [{"url": url, "article_id": a.id} for a in changed("aliases") for url in a.aliases]
-    _write(connection, upsert(dialect, aliases), urls)
+    renamed = changed("aliases")
+    _for_keys(connection, _DELETE[aliases], [a.id for a in renamed if a.id in stored])
+    urls = {url: {"url": url, "article_id": a.id} for a in renamed for url in a.aliases}
+    _write(connection, upsert(dialect, aliases), list(urls.values()))
+    _for_keys(connection, _UNMERGE, [a.id for a in changed("merged_ids") if a.id in stored])
     merged = [
         {"id": gone, "merged_into": a.id, "retired_at": a.updated_at}
         for a in changed("merged_ids")

@@ -18,6 +18,7 @@ from newsmill.events.letters import DeadLetter, Origin
 from newsmill.events.pages import (
     STAGE_EVENTS,
     AssetsDone,
+    Checked,
     Enriched,
     Fetched,
     PageEvent,
@@ -34,6 +35,7 @@ __all__ = [
     "AssetsDone",
     "Call",
     "Capture",
+    "Checked",
     "DeadLetter",
     "Ending",
     "Enriched",

@@ -1,7 +1,7 @@
 """What each stage makes of a fetched page, in the order of the flow."""
 
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 from uuid import UUID
 
 from pydantic import Field, JsonValue
@@ -69,6 +69,16 @@ class Resolved(Parsed):
     TOPIC = topics.RESOLVED
 
 
+class Checked(PageEvent):
+    """A visit that brought no text. It tells whether a stored article is still up."""
+
+    TOPIC = topics.CHECKED
+
+    final_url: str
+    outcome: Literal["unchanged", "restricted", "removed"]
+    diverted: bool = Field(default=False, description="A redirect ended on a wall or a front.")
+
+
 class Persisted(PageEvent):
     """The article as the database holds it, which may be newer than `version`."""
 
@@ -116,5 +126,6 @@ def job_of(event: UrlEvent) -> Job:
 
 
 STAGE_EVENTS: dict[str, type[UrlEvent]] = {
-    kind.TOPIC: kind for kind in (Job, Fetched, Parsed, Resolved, Persisted, AssetsDone, Enriched)
+    kind.TOPIC: kind
+    for kind in (Job, Fetched, Parsed, Resolved, Checked, Persisted, AssetsDone, Enriched)
 }

@@ -131,4 +131,8 @@ class Log(ABC):
         """Drop the keys' records, but for each one's last on a compacted topic. No broker can."""
 
     @abstractmethod
+    async def drop(self, records: Collection[Record]) -> None:
+        """Drop these very records. No broker can."""
+
+    @abstractmethod
     async def close(self) -> None: ...

@@ -105,6 +105,10 @@ class EmbeddedLog(Log):
         await self._index_keys()
         await self._write(lambda file: file.forget(keys))
 
+    async def drop(self, records: Collection[Record]) -> None:
+        await self._index_keys()
+        await self._write(lambda file: file.drop(records))
+
     async def close(self) -> None:
         if self._writing:
             await self._writing

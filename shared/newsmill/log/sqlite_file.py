@@ -159,6 +159,10 @@ class LogFile:
         )
         self._drop([row for key in keys for row in self.db.execute(query, (_hash(key), key))])
 
+    def drop(self, records: Collection[Record]) -> None:
+        ids = dict(self.db.execute("SELECT name, id FROM topics"))
+        self._drop([(_hash(r.key), ids[r.partition.topic], r.offset) for r in records])
+
     def compact_some(self, before: int, future: int) -> bool:
         """Let some records written `before` replace their key's earlier ones. False when done.
 

@@ -47,11 +47,14 @@ class Preview(BaseModel):
     unchanged: int = 0
     new: int = 0
     merged: int = Field(default=0, description="Stored articles that would become part of another.")
+    restored: int = Field(default=0, description="Of the new, those split from a stored article.")
+    removed: int = Field(default=0, description="Stored articles that are only a wall or a front.")
     skipped: int = Field(default=0, description="Pages, like the next two.")
     failed: int = 0
     newly_refused: int = Field(default=0, description="Of those, the ones that an article shows.")
     fields: Counter[str] = Field(default_factory=Counter, description="Changed articles, by field.")
     samples: list[Difference] = []
+    restorations: list[str] = Field(default=[], description="Sample URLs of the restored.")
     refusals: list[Refusal] = Field(default=[], description="Samples of the newly refused.")
 
 

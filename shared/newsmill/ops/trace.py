@@ -8,12 +8,13 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from newsmill import topics
-from newsmill.clock import from_millis
+from newsmill.clock import from_millis, is_future
 from newsmill.errors import Permanent, UsageError
 from newsmill.events import (
     STAGE_EVENTS,
     AssetsDone,
     Call,
+    Checked,
     DeadLetter,
     Enriched,
     Event,
@@ -57,6 +58,10 @@ async def trace(mill: Mill, url: str) -> list[Step]:
         place = {"topic": topics.CONTROL, "partition": 0, "offset": 0}
         return [Step.model_validate({"timestamp": erasure.at, "summary": str(erasure), **place})]
     names = [topic.name for topic in topics.all_topics()]
+    await mill.urls.sync()
+    if (state := mill.urls.state(url)) and state.stage == topics.ERASE:  # it led to an erased one
+        place = {"topic": topics.URL_STATE, "partition": 0, "offset": 0}
+        return [Step.model_validate({"timestamp": state.at, "summary": _describe(state), **place})]
     steps = [
         await _step(mill, record)
         for name in names
@@ -64,7 +69,7 @@ async def trace(mill: Mill, url: str) -> list[Step]:
         async for record in mill.log.find(name, url.encode())
     ]
     # The sort is stable, and within a millisecond a status comes before its event.
-    return sorted(steps, key=lambda step: step.timestamp)
+    return sorted(filter(None, steps), key=lambda step: step.timestamp)
 
 
 async def latest_page(mill: Mill, url: str) -> bytes | None:
@@ -77,13 +82,18 @@ async def latest_page(mill: Mill, url: str) -> bytes | None:
         with suppress(Permanent):  # `trace` shows what is wrong with it
             page = await mill.bus.decode(record, Fetched)
             # An import may have written an older capture after a newer one.
-            if not latest or page.version.order >= latest.version.order:
+            if not mill.erasures.of(page) and (not latest or _age(page) >= _age(latest)):
                 latest = page
     limit = mill.settings.max_page_bytes
     return unpack(latest.body, latest.packing, limit) if latest else None
 
 
-async def _step(mill: Mill, record: Record) -> Step:
+def _age(page: Fetched) -> tuple[bool, tuple[int, int]]:
+    return not is_future(page.version.fetched_at), page.version.order
+
+
+async def _step(mill: Mill, record: Record) -> Step | None:
+    """None for what a broker still has of an erased article."""
     topic, number = record.partition
     kinds: dict[str, type[Event]] = {**STAGE_EVENTS, topics.URL_STATE: UrlState, topics.CALLS: Call}
     event = None
@@ -96,6 +106,8 @@ async def _step(mill: Mill, record: Record) -> Step:
         try:
             event = await mill.bus.decode(record, kinds.get(topic, DeadLetter))
             event = await mill.sources.renamed(event)
+            if mill.erasures.of(event):
+                return None
             summary = _describe(event)
         except Permanent as error:
             summary = str(error)
@@ -120,6 +132,8 @@ def _describe(event: Event) -> str:
         case Parsed(article=article):
             media = len(article.images) + len(article.videos)
             return f"{article.title} ({len(article.content):,} characters, {media} media)"
+        case Checked():
+            return event.outcome
         case Persisted(article=article):
             return f"article {article.id}, revision {article.revision}"
         case AssetsDone():

@@ -47,6 +47,7 @@ class _Blocked(NamedTuple):
     record: Record
     event: UrlEvent
     erasure: Erasure
+    page: Event  # the event, or the one made from it, that the block covers
 
 
 class Triage:
@@ -68,7 +69,7 @@ class Triage:
                 outcomes.append(await self._unreadable(record, _failure(error)))
                 continue
             if erasure := self._erasures.of(event):
-                blocked.append(_Blocked(record, event, erasure))
+                blocked.append(_Blocked(record, event, erasure, event))
             else:
                 readable.append((record, await self._mill.sources.renamed(event)))
         outcomes += await self._erased(blocked) if blocked else []
@@ -96,15 +97,17 @@ class Triage:
         return [result for event in events for result in await self._call([event])]
 
     async def _outcome(self, record: Record, event: UrlEvent, result: Result) -> Outcome:
-        if self._erasures and (erasure := self._block_on(event, result)):
-            return (await self._erased([_Blocked(record, event, erasure)]))[0]
+        if self._erasures and (blocked := self._block_on(record, event, result)):
+            return (await self._erased([blocked]))[0]
         if not isinstance(result, Exception):
             return Outcome(record, job_of(event), "ok", await self._encode(result))
         if isinstance(result, Skip):
             reason = _tidy(str(result))
             self._log(logging.INFO, "skipped", event, reason=reason)
             state = event.state("skipped", self._stage.name, reason=reason, **result.details)
-            return Outcome(record, job_of(event), "skipped", await self._encode([state]))
+            return Outcome(
+                record, job_of(event), "skipped", await self._encode([state, *result.events])
+            )
         failure = _failure(result)
         spent = envelope.number(record, envelope.ATTEMPTS)
         if isinstance(failure, Deferred):
@@ -117,21 +120,29 @@ class Triage:
             return await self._retry(record, event, spent + 1, delay, held=held)
         return await self._dead(record, event, failure, self._stage.give_up(event, failure))
 
-    def _block_on(self, event: UrlEvent, result: Result) -> Erasure | None:
+    def _block_on(self, record: Record, event: UrlEvent, result: Result) -> _Blocked | None:
         """A result can show that a URL that was never seen leads to an erased article."""
-        made = () if isinstance(result, Exception) else result
-        return next(filter(None, map(self._erasures.of, (event, *made))), None)
+        for page in (event, *(() if isinstance(result, Exception) else result)):
+            if erasure := self._erasures.of(page):
+                return _Blocked(record, event, erasure, page)
+        return None
 
     async def _erased(self, blocked: Sequence[_Blocked]) -> list[Outcome]:
         """Together, since an erased site's backlog stands before other sites' news."""
-        for _, event, erasure in blocked:
-            await takedown.block(self._mill, erasure, [event.key])
+        outcomes, jobs = [], []
+        for record, event, erasure, page in blocked:
             await self._stage.discard(event)
-        await takedown.remove_urls(self._mill, [job_of(each.event) for each in blocked])
-        for record, _, _ in blocked:
-            if path := record.headers.get(REFERENCE, ""):
+            events = []
+            if self._erasures.of_url(event.key):
+                jobs.append(job_of(event))
+            else:
+                events = await takedown.turn_away(self._mill, event, page, erasure)
+            outcomes.append(Outcome(record, None, "skipped", await self._encode(events)))
+        await takedown.remove_urls(self._mill, jobs)
+        for each in blocked:
+            if path := each.record.headers.get(REFERENCE, ""):
                 await takedown.remove_reference(self._mill.storage, path)
-        return [Outcome(each.record, None, "skipped", []) for each in blocked]
+        return outcomes
 
     async def _unreadable(self, record: Record, failure: Failure) -> Outcome:
         if self._erasures.of_record(record):  # what it refers to is gone on purpose

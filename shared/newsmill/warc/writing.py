@@ -43,7 +43,7 @@ async def write_warc(
     with sqlite.scratch(_SCHEMA) as db:
         if articles is not None:
             async for article in articles:
-                db.executemany("INSERT OR IGNORE INTO wanted VALUES (?)", zip(article.aliases))
+                db.executemany("INSERT OR IGNORE INTO wanted VALUES (?)", zip(article.addresses))
         async for page in _captures(mill):
             asked = "SELECT 1 FROM wanted WHERE url = ?", [page.key]
             if articles is not None and not db.execute(*asked).fetchone():

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from newsmill import clock
 from newsmill.articles import Article
-from newsmill_persister import guard, rules
+from newsmill_persister import guard, identity, rules
 from newsmill_persister.ledger import Ledger
 
 Outcome = Literal["imported", "updated", "merged", "unchanged"]
@@ -17,6 +17,7 @@ Outcome = Literal["imported", "updated", "merged", "unchanged"]
 class Settled(NamedTuple):
     article: Article
     outcome: Outcome
+    others: Sequence[Article] = ()  # different stories that have been at its URLs
 
 
 class Forecast(NamedTuple):
@@ -40,20 +41,25 @@ def store_all(
     """For each, the article that it now is or is part of. None if it was erased meanwhile."""
     mark = guard.advance(connection, seen)
     ledger, now = _ledger(connection, incoming), clock.now()
-    outcomes: list[Outcome | None] = []
+    results: list[Settled | None] = []
     for article in incoming:
         settled = None if _erased(ledger, article) else _settle(ledger, article, now)
-        if settled and settled.article != ledger.get(article.id):
-            ledger.put(settled.article)
-        outcomes.append(settled.outcome if settled else None)
-    ledger.write()
-    results = zip((ledger.get(article.id) for article in incoming), outcomes, strict=True)
-    return mark, [Settled(a, outcome) if a and outcome else None for a, outcome in results]
+        for each in (settled.article, *settled.others) if settled else ():
+            ledger.put(each)
+        results.append(settled)
+    ledger.write(connection)
+    return mark, [settled and _as_stored(ledger, settled) for settled in results]
+
+
+def _as_stored(ledger: Ledger, settled: Settled) -> Settled | None:
+    article = ledger.get(settled.article.id)
+    others = [other for each in settled.others if (other := ledger.get(each.id))]
+    return Settled(article, settled.outcome, others) if article else None
 
 
 def _ledger(connection: Connection, incoming: Sequence[Article]) -> Ledger:
-    urls = {url for article in incoming for url in article.aliases}
-    return Ledger(connection, urls, {i for a in incoming for i in (a.id, *a.merged_ids)})
+    places = [(url, article.captured_at) for article in incoming for url in article.aliases]
+    return Ledger.read(connection, places, {i for a in incoming for i in (a.id, *a.merged_ids)})
 
 
 def _erased(ledger: Ledger, article: Article) -> bool:
@@ -64,18 +70,27 @@ def _settle(ledger: Ledger, incoming: Article, now: datetime) -> Settled:
     # The time of the import, so that a reader of changes since some time misses none.
     stamp = {"cause": "import", "updated_at": now}
     same = ledger.get(incoming.id)
-    parts = [same, *map(ledger.get, incoming.merged_ids), *ledger.at(incoming.aliases)]
-    known = rules.oldest_first({part.id: part for part in parts if part}.values())
-    if not known:
+    by_id = {part.id: part for part in (same, *map(ledger.get, incoming.merged_ids)) if part}
+    nearby = [other for other in ledger.near(incoming.aliases) if other.id not in by_id]
+    # What an archive holds apart stays apart, unless a URL would then stand for two articles.
+    rivals = [other for other in nearby if not set(other.aliases).isdisjoint(incoming.aliases)]
+    known = rules.oldest_first([*by_id.values(), *identity.relatives(incoming, rivals)])
+    others = [other for other in rivals if other not in known]
+    if not (known or others):
         return Settled(incoming.model_copy(update=stamp), "imported")
-    first = known[0] if same else rules.oldest_first([known[0], incoming])[0]
+    first = known[0] if same else rules.oldest_first([*known[:1], incoming])[0]
     # Of equal captures the last wins. A row may mend itself, but two rows must not take turns.
     mends = same and same.id == incoming.id and set(same.merged_ids) <= set(incoming.merged_ids)
     accounts = [*known, incoming] if mends else [*known, incoming, *known]
-    article = rules.revise(first, rules.merge([first, *accounts]), "import", now)
+    contested = {url for other in others for url in other.aliases}.intersection(incoming.aliases)
+    article, *settled = identity.settle([rules.merge([first, *accounts]), *others], contested)
+    others = [rules.revise(*pair, "import", now) for pair in zip(others, settled, strict=True)]
+    if not known:
+        return Settled(article.model_copy(update=stamp), "imported", others)
+    article = rules.revise(first, article, "import", now)
     # The guard will meet the archive's own revisions on `persisted`.
     if article.id == incoming.id and article.revision < incoming.revision:
         article = article.model_copy(update=stamp | {"revision": incoming.revision})
     if not same:
-        return Settled(article, "merged")
-    return Settled(article, "unchanged" if article.revision == same.revision else "updated")
+        return Settled(article, "merged", others)
+    return Settled(article, "unchanged" if article.revision == same.revision else "updated", others)

@@ -63,7 +63,8 @@ class Target:
             if self._admits(article, retired=not settled) and settled:
                 stored[article.id] = settled.article
                 vars(self.report)[settled.outcome] += 1
-        await self._make_known({article.id: article for article in stored.values()}.values())
+        others = [other for settled in results if settled for other in settled.others]
+        await self._make_known({a.id: a for a in (*stored.values(), *others)}.values())
         return [stored.get(arrival.article.id) for arrival in arrivals]
 
     def leaves_out(self, url: str) -> bool:

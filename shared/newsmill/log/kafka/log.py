@@ -97,6 +97,9 @@ class KafkaLog(Log):
     async def forget(self, keys: Collection[bytes]) -> None:
         """Records stay until compaction or retention takes them."""
 
+    async def drop(self, records: Collection[Record]) -> None:
+        """The same."""
+
     async def close(self) -> None:
         if self._transactions:
             _, late = await asyncio.wait(self._transactions, timeout=_LAST_COMMIT)

@@ -1,0 +1,169 @@
+"""What an article's visits tell: which of its texts are whole, and whether it is still up."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from newsmill.articles import Article, Availability, Fingerprint, Visit
+from newsmill.clock import MICROSECOND, SKEW, from_micros
+from newsmill.fingerprints import fingerprint, is_poorer, same_story, size
+
+MAX_VISITS = 32  # with text; above that, those that prove nothing more are dropped
+
+_AMP = re.compile(r"[/.?&=]amp(?:html)?(?:[/.&=]|$)")
+
+
+class Text(NamedTuple):
+    visit: Visit
+    fingerprint: Fingerprint
+
+    def is_poorer_than(self, other: "Text") -> bool:
+        ours, theirs = self.fingerprint, other.fingerprint
+        if ours == theirs:
+            return False
+        is_amp = _AMP.search(self.visit.final_url) and not _AMP.search(other.visit.final_url)
+        if is_amp and size(ours) < 0.95 * size(theirs) and same_story(ours, theirs, "page"):
+            return True
+        return is_poorer(ours, theirs, later=self.visit.time > other.visit.time)
+
+
+class Evidence:
+    """Fingerprints are made only when there are two texts to compare."""
+
+    def __init__(self, article: Article) -> None:
+        self.article = article = with_visits(article)
+        self.captures = [visit for visit in article.visits if visit.outcome == "text"]
+        self.served = {visit.final_url for visit in self.captures}
+
+    @cached_property
+    def shown(self) -> Visit:
+        """The capture whose text the article has."""
+        same = [visit for visit in self.captures if not visit.fingerprint] or self.captures
+        article = self.article
+        return max(same, key=lambda v: (v.at == article.captured_at, v.own_url == article.url))
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        own = fingerprint(self.article)
+        return [Text(visit, visit.fingerprint or own) for visit in self.captures]
+
+    @property
+    def shown_text(self) -> Text:
+        return next(text for text in self.texts if text.visit is self.shown)
+
+    @cached_property
+    def whole(self) -> list[Text]:
+        return whole_among(self.texts)
+
+    @cached_property
+    def whole_captures(self) -> list[Visit]:
+        if not any(visit.fingerprint for visit in self.captures):
+            return self.captures
+        return [text.visit for text in self.whole]
+
+    @cached_property
+    def seen(self) -> list[Visit]:
+        """The visits that are on record."""
+        known = (visit for visit in self.article.visits if visit.outcome != "assumed")
+        return [visit for visit in known if visit.url or visit.unchanged_at]
+
+    def better_capture(self) -> Visit | None:
+        """The last whole capture, if the article has another's text."""
+        last = max(self.whole_captures, key=lambda visit: (visit.time, visit.url))
+        is_better = self.shown not in self.whole_captures or last.time > self.shown.time
+        return last if last.fingerprint and last.url and is_better else None
+
+    def availability(self) -> tuple[Availability | None, datetime | None]:
+        """What the last visit to the article's own page found, and when that was."""
+        visits = [visit for visit in self.seen if self._is_about_home(visit)]
+        if not visits:
+            return None, None
+        last = max(visits, key=lambda v: (v.last_seen, v.outcome == "text", v.url))
+        if last.outcome == "restricted" or last.outcome == "removed":
+            return last.outcome, last.last_seen
+        if last in self.whole_captures:
+            return "live", last.last_seen
+        return (last.fingerprint and last.fingerprint.resembles) or "restricted", last.last_seen
+
+    def _is_about_home(self, visit: Visit) -> bool:
+        home = {self.shown.final_url, self.article.url}
+        if visit.url in home or visit.final_url in home:
+            return True
+        # A redirect passes through the page unseen. But a short link may also have died itself.
+        redirects = visit.url in self.article.aliases and visit.url not in self.served
+        is_only_way = not any(capture.url in home for capture in self.captures)
+        return redirects and (visit.outcome == "restricted" or is_only_way)
+
+
+def whole_among(texts: Sequence[Text]) -> list[Text]:
+    """Those that are no poorer than any other."""
+    whole = [text for text in texts if not any(map(text.is_poorer_than, texts))]
+    return whole or list(texts)
+
+
+def with_visits(article: Article) -> Article:
+    """An article that was stored or imported without visits has its text, and assumed aliases."""
+    if any(visit.outcome == "text" for visit in article.visits):
+        return article
+    places = {"url": "", "final_url": article.url, "own_url": article.url}
+    text = {"at": article.captured_at, "outcome": "text", "replay": article.replay}
+    assumed = [
+        Visit(url=url, final_url=url, own_url=url, at=from_micros(0), outcome="assumed")
+        for url in article.aliases
+    ]
+    return article.model_copy(update={"visits": [*assumed, Visit.model_validate(places | text)]})
+
+
+def with_these(article: Article, visits: Iterable[Visit]) -> Article:
+    return article.model_copy(update={"visits": sorted(visits, key=_order)})
+
+
+def redated(article: Article, latest: datetime, now: datetime) -> Article:
+    """Visits dated by a clock that was ahead go just before the one made at `latest`."""
+    ahead = [visit for visit in article.visits if visit.last_seen > now + SKEW]
+    others = (visit for visit in article.visits if visit.time <= now + SKEW)
+    if not ahead or latest > now + SKEW or any(visit.time >= latest for visit in others):
+        return article
+    visits = [visit for visit in article.visits if visit not in ahead]
+    for steps, visit in enumerate(reversed(ahead), 1):
+        moment = latest - steps * MICROSECOND if visit.time > now + SKEW else visit.redated
+        visits.append(visit.model_copy(update={"redated": moment, "unchanged_at": None}))
+    return with_these(article, visits)
+
+
+def pruned(article: Article) -> Article:
+    """Without the visits that nothing rests on any more."""
+    if len(article.visits) == 1:
+        return article
+    evidence = Evidence(article)
+    captured = {visit.at for visit in evidence.captures}
+    notices = [v for v in evidence.article.visits if v.outcome in ("restricted", "removed")]
+    # Besides each URL's last notice, a repair needs its first, and those that refute a capture.
+    ends = [*{v.url: v for v in notices}.values(), *{v.url: v for v in reversed(notices)}.values()]
+    dropped = [visit for visit in notices if visit not in ends and visit.at not in captured]
+    if len(evidence.captures) > MAX_VISITS:
+        dropped += _redundant(evidence)
+    return with_these(article, (v for v in evidence.article.visits if v not in dropped))
+
+
+def _redundant(evidence: Evidence) -> list[Visit]:
+    """The oldest captures that prove no alias, and without which the versions still connect."""
+    aliases, texts = set(evidence.article.aliases), list(evidence.texts)
+    longest = max(texts, key=lambda text: size(text.fingerprint))
+    last_at = {url: text.visit for text in texts for url in text.visit.addresses & aliases}
+    needed = [evidence.shown, longest.visit, *last_at.values()]
+    dropped, place = [], 1
+    while len(texts) > MAX_VISITS and place < len(texts) - 1:
+        before, text, after = texts[place - 1 : place + 2]
+        is_bridge = not same_story(before.fingerprint, after.fingerprint, "page")
+        if text.visit in needed or (is_bridge and text.fingerprint != after.fingerprint):
+            place += 1
+        else:
+            dropped.append(texts.pop(place).visit)
+    return dropped
+
+
+def _order(visit: Visit) -> tuple[datetime, str, str]:
+    return visit.time, visit.url, visit.outcome

@@ -1,0 +1,174 @@
+"""What a visit does to the articles at its URLs. The persister and its dry run share this."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple, TypeGuard, TypeVar
+from uuid import UUID
+
+from uuid6 import uuid7
+
+from newsmill.articles import Article, Visit
+from newsmill.erasures import Erasures
+from newsmill.events import Checked, PageEvent, Resolved
+from newsmill.fingerprints import fingerprint, same_story
+from newsmill_persister import identity, repair, rules
+from newsmill_persister.evidence import Evidence, redated, with_these, with_visits
+from newsmill_persister.ledger import Ledger
+from newsmill_persister.repair import Origins
+
+E = TypeVar("E", bound=PageEvent)
+
+
+class Filed(NamedTuple):
+    """Every article at the event's URLs is listed, as a repeat must publish them all again."""
+
+    article: Article | None  # the one that a capture belongs to
+    others: Sequence[Article] = ()
+    removed: Sequence[UUID] = ()
+    displaced: Sequence[Article] = ()  # those of the others that a repair gave a new id
+
+
+def is_visit(event: PageEvent) -> TypeGuard[Resolved | Checked]:
+    return isinstance(event, Resolved | Checked) and not event.job.dry_run
+
+
+def without_blocked_claim(event: E, erasures: Erasures) -> E:
+    """Another story does not take the address of an erased one, whatever its page claims."""
+    if not (isinstance(event, Resolved) and erasures.of_url(event.article.url)):
+        return event
+    article = event.article.model_copy(update={"url": event.final_url})
+    return event.model_copy(update={"article": article})
+
+
+def file(ledger: Ledger, event: Resolved | Checked, origins: Origins, now: datetime) -> Filed:
+    if isinstance(event, Checked):
+        return _file_check(ledger, event, origins, now)
+    return _file_capture(ledger, event, origins, now)
+
+
+def _file_capture(ledger: Ledger, event: Resolved, origins: Origins, now: datetime) -> Filed:
+    draft = rules.draft(event, uuid7(), now)
+    (visit,), urls = draft.visits, set(draft.aliases)
+    stored = ledger.near(urls, visit.at)
+    notices = [ledger.unmatched.pop(url) for url in urls if url in ledger.unmatched]
+    if not (stored or notices):
+        return Filed(ledger.put(draft))
+
+    nearby = [_confirmed(article, draft) for article in stored]
+    holder = next((article for article in nearby if _capture_like(article, visit)), None)
+    if not holder:
+        nearby = [redated(article, visit.at, now) for article in nearby]
+    elif _has_to_leave(holder, draft):
+        rest = with_these(
+            holder, (v for v in holder.visits if v is not _capture_like(holder, visit))
+        )
+        nearby, holder = [rest if article is holder else article for article in nearby], None
+    later = [notice for notice in notices if notice.time > visit.time]
+    incoming = with_these(draft, [visit, *later])
+
+    if holder:  # a repeat or a new parse, which may turn out to be another article's text too
+        incoming = rules.merge([holder, incoming.model_copy(update={"id": holder.id})])
+    same = identity.relatives(incoming, [article for article in nearby if article is not holder])
+    others = [article for article in nearby if article not in same and article is not holder]
+    known = rules.oldest_first([*same, *([incoming] if holder else [])])
+    if not holder:
+        known.append(incoming.model_copy(update={"id": known[0].id}) if known else incoming)
+    article = rules.merge(known) if len(known) > 1 else known[0]
+    known_ids = {each.id for each in stored}
+    article, others = repair.return_ids(article, others, visit, origins, known_ids, now)
+    article, *others = keep(ledger, [article, *others], urls, rules.cause_of(event), now)
+    return Filed(article, others, displaced=[a for a in others if a.id not in known_ids])
+
+
+def _file_check(ledger: Ledger, event: Checked, origins: Origins, now: datetime) -> Filed:
+    visit, urls = rules.visit_of(event), rules.urls_of(event)
+    nearby = [redated(with_visits(a), visit.at, now) for a in ledger.near(urls, visit.at)]
+    if event.outcome == "unchanged":
+        nearby = _seen_again(nearby, visit)
+    elif not nearby:
+        last = ledger.unmatched.get(visit.url)
+        if not last or last.time < visit.time or last.time > now:
+            ledger.unmatched[visit.url] = visit
+    elif event.diverted and event.version.replay:
+        nearby = [repair.without_diversion(_noted(a, visit), event) for a in nearby]
+    else:  # a page that gave an article, and that a replay now finds thin, is no news of it
+        nearby = [a if _has_capture_at(a, visit) else _noted(a, visit) for a in nearby]
+    junk = [article for article in nearby if event.diverted and repair.is_junk(article, origins)]
+    for article in junk:
+        ledger.remove(article.id)
+    kept = keep(ledger, [a for a in nearby if a not in junk], urls, rules.cause_of(event), now)
+    return Filed(None, kept, [article.id for article in junk])
+
+
+def keep(
+    ledger: Ledger,
+    group: Sequence[Article],
+    urls: Collection[str],
+    cause: rules.Cause,
+    now: datetime,
+) -> list[Article]:
+    """Settle different stories' claims to these URLs, and put them in the ledger."""
+    kept = []
+    for article in identity.settle(group, urls):
+        before = ledger.get(article.id)
+        kept.append(ledger.put(rules.revise(before, article, cause, now) if before else article))
+    return kept
+
+
+def _capture_like(article: Article, visit: Visit) -> Visit | None:
+    same = (v for v in article.visits if (v.url, v.at, v.outcome) == (visit.url, visit.at, "text"))
+    return next(same, None)
+
+
+def _has_capture_at(article: Article, visit: Visit) -> bool:
+    return any(_capture_like(article, visit.model_copy(update={"url": u})) for u in (visit.url, ""))
+
+
+def _confirmed(article: Article, draft: Article) -> Article:
+    """An article without visits, with what a capture shows of where its text came from."""
+    evidence, (visit,) = Evidence(article), draft.visits
+    shown, article = evidence.shown, evidence.article
+    if shown.url:
+        return article
+    if visit.at == shown.at and (
+        visit.own_url == shown.own_url
+        or same_story(fingerprint(draft), fingerprint(article), "page")
+    ):
+        found = {"url": visit.url, "final_url": visit.final_url}
+    elif visit.final_url in article.aliases and not (visit.replay or article.merged_ids):
+        found = {"final_url": visit.final_url}
+    else:
+        return article
+    return with_these(
+        article, (v.model_copy(update=found) if v is shown else v for v in article.visits)
+    )
+
+
+def _has_to_leave(holder: Article, draft: Article) -> bool:
+    """A capture that is parsed differently is judged anew, unless its article shows it."""
+    evidence, (visit,) = Evidence(holder), draft.visits
+    held = _capture_like(holder, visit)
+    if not held or held is evidence.shown or held.redated or held.replay >= visit.replay:
+        return False
+    return (held.fingerprint or fingerprint(holder)) != fingerprint(draft)
+
+
+def _noted(article: Article, notice: Visit) -> Article:
+    same = (notice.url, notice.at)
+    rest = [v for v in article.visits if v.outcome == "text" or (v.url, v.at) != same]
+    return with_these(article, [*rest, notice])
+
+
+def _seen_again(nearby: Iterable[Article], check: Visit) -> list[Article]:
+    """The page is as it was at the URL's last capture, whichever article has that."""
+    articles = list(nearby)
+    captures = [v for a in articles for v in a.visits if v.outcome == "text" and v.time < check.at]
+    last = max(
+        (visit for visit in captures if visit.url in (check.url, "")),
+        key=lambda visit: (visit.url, visit.time),
+        default=None,
+    )
+    if not last or last.last_seen >= check.at:
+        return articles
+    again = last.model_copy(update={"unchanged_at": check.at})
+    return [with_these(a, (again if v is last else v for v in a.visits)) for a in articles]

@@ -1,0 +1,156 @@
+"""Which articles are one, and which article each URL stands for.
+
+A redirect or a canonical link only brings articles together. Their texts decide.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from newsmill.articles import Article, Visit
+from newsmill.fingerprints import Link, same_story
+from newsmill_persister import rules
+from newsmill_persister.evidence import Evidence, Text, pruned, with_these
+
+
+def relatives(incoming: Article, nearby: Iterable[Article]) -> list[Article]:
+    """Those of the articles at its URLs that are the same story as `incoming`."""
+    new = Evidence(incoming)
+    others = [(article, Evidence(article)) for article in nearby]
+    # A teaser or a wall fits many stories, and must not join them. It goes to the one before it.
+    richer = [pair for pair in others if _is_poorer(new, pair[1])]
+    found = [max(richer, key=lambda pair: _fit(new, pair[1]))] if richer else []
+    found += [pair for pair in others if pair not in richer and _belongs(pair[1], new)]
+    # Together they may have a link or a version that none had alone.
+    more = found
+    while more and (rest := [pair for pair in others if pair not in found]):
+        merged = Evidence(rules.merge([incoming, *(article for article, _ in found)]))
+        more = [pair for pair in rest if _belongs(pair[1], merged)]
+        found = found + more
+    return [article for article, _ in found]
+
+
+def settle(group: Sequence[Article], urls: Collection[str]) -> list[Article]:
+    """Different stories, each with its aliases, URL and availability as their visits have them.
+
+    The group holds the articles that have been at these URLs. Other URLs keep their owners.
+    """
+    group_evidence = [Evidence(article) for article in group]
+    owners = {url: _owner(url, group_evidence) for url in urls}
+    settled = []
+    for evidence in group_evidence:
+        article, shown = evidence.article, evidence.shown
+        visited = set().union(*(visit.addresses for visit in article.visits))
+        aliases = {url for url in article.aliases if url in visited and url not in owners}
+        aliases |= {url for url, owner in owners.items() if owner is evidence}
+        believed = shown.own_url in aliases or shown.own_url in evidence.served
+        url = shown.own_url if believed else shown.final_url
+        article = article.model_copy(update={"aliases": sorted(aliases), "url": url})
+        for other in group_evidence:
+            if other is not evidence:
+                article = _noting(article, _news_from(other, {url, *evidence.served}))
+        settled.append(_finished(article))
+    return settled
+
+
+def _finished(article: Article) -> Article:
+    evidence = Evidence(article := pruned(article))
+    if not evidence.seen and article.url in article.aliases:
+        return article.model_copy(update={"visits": []})  # all of them can be assumed again
+    availability, checked_at = evidence.availability()
+    return article.model_copy(update={"availability": availability, "checked_at": checked_at})
+
+
+def _link(a: Evidence, b: Evidence) -> Link | None:
+    if a.served & b.served:
+        return "page"
+    ours, theirs = a.article.addresses, b.article.addresses
+    if ours & b.served or theirs & a.served:
+        return "move"
+    return "third" if ours & theirs else None
+
+
+def _belongs(other: Evidence, member: Evidence) -> bool:
+    link = _link(other, member)
+    if not link:
+        return False
+    pairs = ((a, b) for a in other.whole for b in member.whole)
+    if any(same_story(a.fingerprint, b.fingerprint, link) for a, b in pairs):
+        return True
+    return _is_poorer(other, member) or _is_draft(member, other, link)
+
+
+def _is_poorer(copy: Evidence, story: Evidence) -> bool:
+    """Whether all that `copy` has is a cut of the story, or stood in its place."""
+    link = _link(copy, story)
+
+    def gives_way(text: Text, to: Text) -> bool:
+        in_place = text.visit.final_url in (*story.served, to.visit.own_url)
+        related = in_place or (link and same_story(text.fingerprint, to.fingerprint, link))
+        return bool(related) and text.is_poorer_than(to)
+
+    return all(any(gives_way(text, to) for to in story.whole) for text in copy.whole)
+
+
+def _is_draft(early: Evidence, story: Evidence, link: Link) -> bool:
+    """Whether it is an early version, which only another early one still resembles."""
+    before = [text for text in story.texts if text.visit.time < story.shown.time]
+    return all(
+        text.visit.time < story.shown.time
+        and not any(other.is_poorer_than(text) for other in before if other not in story.whole)
+        and any(same_story(text.fingerprint, other.fingerprint, link) for other in before)
+        for text in early.whole
+    )
+
+
+def _fit(copy: Evidence, story: Evidence) -> tuple[bool, bool, float]:
+    """By words first, and then by which story stood there last."""
+    text = copy.whole[-1]
+    by_words = any(same_story(text.fingerprint, t.fingerprint, "page") for t in story.whole)
+    ages = [(text.visit.time - visit.time).total_seconds() for visit in story.whole_captures]
+    earlier = [age for age in ages if age >= 0]
+    return by_words, bool(earlier), -min(earlier) if earlier else max(ages)
+
+
+def _owner(url: str, group: Sequence[Evidence]) -> Evidence | None:
+    """The last story served at a URL; else the one that claims it; else the last that it led to."""
+
+    def latest(times: Iterable[tuple[datetime, int]]) -> Evidence | None:
+        _, place = max(times, default=(None, None))
+        return None if place is None else group[place]
+
+    wholes = [(n, visit) for n, each in enumerate(group) for visit in each.whole_captures]
+    captures = [(n, visit) for n, each in enumerate(group) for visit in each.captures]
+    for visits in (wholes, captures):
+        if served := latest((visit.time, n) for n, visit in visits if visit.final_url == url):
+            return served
+    if claimants := {n for n, visit in wholes if visit.own_url == url}:
+        # A canonical link that different stories name is the address of none of them.
+        return group[claimants.pop()] if len(claimants) == 1 else None
+    led_to = latest((visit.time, n) for n, visit in captures if url in (visit.url, visit.own_url))
+    return led_to or next((each for each in group if _is_assumed(url, each.article)), None)
+
+
+def _is_assumed(url: str, article: Article) -> bool:
+    return url in article.aliases and any(
+        visit.outcome == "assumed" and visit.url == url for visit in article.visits
+    )
+
+
+def _news_from(other: Evidence, places: Collection[str]) -> Iterable[Visit]:
+    """Where another story, or nothing, was found in one of these places."""
+    for visit in other.seen:
+        if visit.url in places or visit.final_url in places:
+            if visit.outcome != "text":
+                yield visit
+                continue
+            text = next(text for text in other.texts if text.visit is visit)
+            is_whole = visit in other.whole_captures
+            outcome = text.fingerprint.resembles or ("removed" if is_whole else "restricted")
+            yield visit.model_copy(update={"outcome": outcome, "fingerprint": None, "replay": 0})
+
+
+def _noting(article: Article, notices: Iterable[Visit]) -> Article:
+    captured = {(visit.url, visit.at) for visit in article.visits if visit.outcome == "text"}
+    new = {(v.url, v.at): v for v in notices if (v.url, v.at) not in captured}
+    kept = [visit for visit in article.visits if (visit.url, visit.at) not in new]
+    return with_these(article, [*kept, *new.values()]) if new else article

@@ -1,0 +1,173 @@
+"""Compares texts: whether two are one story, and whether one is a poorer copy of the other.
+
+Texts are compared by whole sentences. An edit leaves most of them alone, while two fillings of
+one template, which share nearly all their words, share few.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal
+from zlib import crc32
+
+from newsmill.articles import Absence, Extracted, Fingerprint
+from newsmill.interstitials import resembles
+
+# What ties two texts together besides their words.
+Link = Literal[
+    "page",  # they were served at one address
+    "move",  # one redirects to where the other was served, or names it as canonical
+    "third",  # they share only a link that led to both, or a canonical that both name
+]
+
+# How much of the shorter text the other must hold: under one headline, under two, and when they
+# are dated on different days. The weaker the link, the more the texts must prove.
+_SHARE_NEEDED: dict[Link, tuple[float, float, float]] = {
+    "page": (0.25, 0.4, 0.6),
+    "move": (0.5, 0.6, 0.8),
+    "third": (0.8, 0.9, 0.98),
+}
+_OTHER_DAY = timedelta(hours=12)
+_EDIT_KEEPS = 0.6  # of the length; a shorter version is a cut
+_SCRAP = 80  # characters; less is no story
+_BRIEF = 350  # characters
+_NOTICE = 1000  # characters
+_PHRASES = 32
+_MEDIA = 8
+
+_LENGTH_BITS = 9
+_LONGEST_SENTENCE = 300  # characters; a longer one is cut at words that its hash picks
+_SENTENCE_END = re.compile(r"[.!?…]+[\"'”’»)]*\s|[。！？؟।։።\n]")
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
+
+
+def fingerprint(article: Extracted) -> Fingerprint:
+    headline, sentences, phrases, likeness = _measure(article.title, article.content)
+    media = [item for item in article.images + article.videos if item.has_address]
+    return Fingerprint(
+        headline=headline,
+        published=article.publish_date,
+        sentences=sentences,
+        phrases=phrases,
+        media=[_hash(item.source_url) for item in media[:_MEDIA]],
+        resembles=likeness,
+    )
+
+
+def size(text: Fingerprint) -> int:
+    """About its number of characters."""
+    return sum(map(_length, text.sentences))
+
+
+def same_story(a: Fingerprint, b: Fingerprint, link: Link) -> bool:
+    """Whether one is the other, equal, edited, cut or extended. In doubt it is not."""
+    shorter, longer = sorted((size(a), size(b)))
+    same_headline, same_media = a.headline == b.headline, not set(a.media).isdisjoint(b.media)
+    if not shorter:  # a video or a gallery
+        return [same_headline, same_media, link == "page" and not longer].count(True) >= 2
+    if longer < _BRIEF and a.media and b.media and not (same_headline or same_media):
+        return False  # two videos under the same stock lines
+    if link != "page" and not same_headline and shorter < 0.4 * longer:
+        return False  # a front or a digest can hold whole stories
+    under_one_headline, under_two, on_other_days = _SHARE_NEEDED[link]
+    if _on_other_days(a, b):
+        return _shared(a, b) >= on_other_days * shorter
+    if not same_headline:
+        return _shared(a, b) >= under_two * shorter
+    # A misspelt name can be mended in every sentence.
+    return _shared(a, b) >= under_one_headline * shorter or (link == "page" and _worded_alike(a, b))
+
+
+def is_poorer(copy: Fingerprint, story: Fingerprint, *, later: bool) -> bool:
+    """Whether a text that was served for a story is less than a version of it."""
+    if not (size(copy) and same_story(copy, story, "page")):
+        return _stands_in_for(copy, story, later=later)
+    shared = _shared(copy, story)
+    if copy.resembles and not story.resembles and shared < 0.9 * size(story):
+        return True  # a part of the story, and an offer
+    if story.resembles and not copy.resembles and shared < 0.9 * size(copy):
+        return False
+    if size(copy) < _EDIT_KEEPS * size(story):
+        return True
+    # The opening, and then words of an offer that we do not know.
+    only_opening = 0 < shared == _shared_opening(copy, story) < size(story) / 2
+    return later and only_opening and size(copy) < size(story)
+
+
+def _stands_in_for(page: Fingerprint, story: Fingerprint, *, later: bool) -> bool:
+    """Whether a page with none of a story's text is a wall or a notice, and no story itself."""
+    same_headline = page.headline == story.headline
+    if not size(page):
+        if not page.media:
+            return bool(size(story) or story.media)
+        return bool(size(story)) and (later or same_headline)
+    own_date = page.published and story.published and page.published != story.published
+    if page.resembles and not story.resembles and size(story) >= min(size(page), _BRIEF):
+        return not own_date or size(page) < _BRIEF
+    much_shorter = size(page) < _EDIT_KEEPS * size(story)
+    if much_shorter and size(page) < _SCRAP and not page.media:
+        return True
+    if own_date:
+        return same_headline and much_shorter and size(page) < _BRIEF
+    lost_date = bool(story.published and not page.published)
+    is_notice = later and size(page) < _NOTICE and (much_shorter or lost_date)
+    return is_notice or (same_headline and much_shorter)
+
+
+def _on_other_days(a: Fingerprint, b: Fingerprint) -> bool:
+    return bool(a.published and b.published and abs(a.published - b.published) >= _OTHER_DAY)
+
+
+def _shared(a: Fingerprint, b: Fingerprint) -> int:
+    return sum(map(_length, (Counter(a.sentences) & Counter(b.sentences)).elements()))
+
+
+def _shared_opening(copy: Fingerprint, story: Fingerprint) -> int:
+    present, length = set(copy.sentences), 0
+    for sentence in story.sentences:
+        if sentence not in present:
+            break
+        length += _length(sentence)
+    return length
+
+
+def _worded_alike(a: Fingerprint, b: Fingerprint) -> bool:
+    sample = sorted({*a.phrases, *b.phrases})[:_PHRASES]
+    in_both = set(sample).intersection(a.phrases, b.phrases)
+    return bool(sample) and len(in_both) >= 0.35 * len(sample)
+
+
+@lru_cache(maxsize=64)
+def _measure(title: str, content: str) -> tuple[int, list[int], list[int], Absence | None]:
+    sentences, pairs = [], set[tuple[str, str]]()
+    for words in _sentences(content):
+        text = " ".join(words)
+        length = min(len(text) + 2, 2**_LENGTH_BITS - 1)
+        sentences.append(_hash(text) << _LENGTH_BITS | length)
+        pairs.update(pairwise(words))
+    phrases = sorted({_hash(" ".join(pair)) for pair in pairs})[:_PHRASES]
+    headline = _hash(" ".join(_WORD.findall(title.casefold())))
+    return headline, sentences, phrases, resembles(title, content)
+
+
+def _sentences(content: str) -> Iterator[list[str]]:
+    for sentence in _SENTENCE_END.split(content.casefold()):
+        words, start = _WORD.findall(sentence), 0
+        if len(sentence) > _LONGEST_SENTENCE:
+            for end in range(2, len(words)):
+                if _hash(words[end - 2] + words[end - 1]) % 16 == 0:
+                    yield words[start:end]
+                    start = end
+        if words:
+            yield words[start:]
+
+
+def _length(sentence: int) -> int:
+    return sentence % (1 << _LENGTH_BITS)
+
+
+def _hash(text: str) -> int:
+    return crc32(text.encode(errors="replace"))

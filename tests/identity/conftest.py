@@ -1,0 +1,8 @@
+import pytest
+
+from tests.identity.publisher import Site
+
+
+@pytest.fixture
+def site(paper):
+    return Site(paper)
