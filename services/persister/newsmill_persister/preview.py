@@ -36,7 +36,7 @@ async def preview(mill: Mill, outcomes: AsyncIterable[Reparsed]) -> Preview:
     with sqlite.scratch(_SCHEMA) as scratch, closing(OriginFinder(mill)) as finder:
         trial = _Trial(scratch)
         async for batch in _batches(outcomes):
-            events = [filing.without_blocked_claim(e, mill.erasures) for e in _visits(batch)]
+            events = [filing.without_blocked_claim(e, mill.erasures) for e in visits_in(batch)]
             places = rules.places_of(events)
             places += [(page.url, page.fetched_at) for page in batch if page.fetched_at]
             ledger, origins = Ledger(), {}
@@ -52,7 +52,7 @@ async def preview(mill: Mill, outcomes: AsyncIterable[Reparsed]) -> Preview:
         return trial.finish()
 
 
-def _visits(batch: Sequence[Reparsed]) -> list[Resolved | Checked]:
+def visits_in(batch: Sequence[Reparsed]) -> list[Resolved | Checked]:
     events: list[object] = []
     for page in batch:
         if isinstance(page.result, Parsed):

@@ -1,0 +1,124 @@
+"""The articles follow from what was captured, and not from the order in which it arrives."""
+
+from datetime import timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from newsmill import clock
+from newsmill.events import Checked
+from newsmill_persister import evidence, filing
+from newsmill_persister.ledger import Ledger
+from tests.identity.publisher import CONSENT, OFFER, Story
+from tests.persister.support import NOON, resolved, serve, stored, url
+
+ONE, TWO = Story.numbered(1, 6), Story.numbered(2, 6)
+WALL = Story("Before you go on", (CONSENT,))
+PAGES = {
+    "one": ONE,
+    "one, edited": ONE.keeping(0, 1, 2, 4, 5, title="A second headline"),
+    "one, extended": ONE.keeping(*range(6), then=Story.numbered(3, 1).paragraphs),
+    "one, teased": ONE.keeping(0, then=[OFFER]),
+    "two": TWO,
+    "two, cut": TWO.keeping(0, 1),
+}
+
+
+def captured(story, name="a", **fields):
+    return resolved(name, title=story.title, content=story.content, **fields)
+
+
+def gone(name, at):
+    page = resolved(name, at=at)
+    return Checked(job=page.job, version=page.version, final_url=url(name), outcome="removed")
+
+
+def outcome(events):
+    ledger = Ledger()
+    for event in events:
+        filing.file(ledger, event, {}, clock.now())
+    return sorted(ledger.near(map(url, "abcs")), key=lambda article: (article.url, article.content))
+
+
+def as_told(found):
+    return [(a.url, a.title, a.content, a.aliases, a.availability, a.checked_at) for a in found]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.tuples(st.sampled_from("abs"), st.sampled_from([*PAGES, "wall", 404])), max_size=6),
+    st.randoms(),
+)
+def test_any_order_and_any_repeats_give_the_same_articles(visits, random):
+    """One story's home is `a`, the other's is `b`, and any URL may redirect to either."""
+    events = [captured(ONE, "a", at=-2), captured(TWO, "b", at=-1)]
+    for at, (name, page) in enumerate(visits):
+        if page == 404:
+            events.append(gone(name, at))
+        elif page == "wall":
+            events.append(captured(WALL, name, final="a", at=at))
+        else:
+            events.append(captured(PAGES[page], name, final="ab"[page[:3] == "two"], at=at))
+    mixed = random.sample(events * 2, 2 * len(events))
+    assert as_told(outcome(mixed)) == as_told(outcome(events))
+    assert len(outcome(mixed)) == 2
+
+
+async def test_a_late_capture_brings_back_a_text_that_was_replaced(mill):
+    """The third passes for an edit of the second, until the first shows it to be a cut."""
+    first, second, third = ONE, ONE.keeping(0, 1, 2, 3), ONE.keeping(0, 1, 2)
+    await serve(mill, captured(second, at=2), captured(third, at=3), captured(first, at=1))
+    (article,) = await stored(mill)
+    assert (article.content, article.availability) == (second.content, "restricted")
+
+
+def test_a_live_blog_stays_one_article_and_its_visits_are_bounded():
+    entries = Story.numbered(4, 70).paragraphs
+    events = [captured(Story("Live", entries[n : n + 8]), at=n) for n in range(60)]
+    replay = [
+        e.model_copy(update={"version": e.version.model_copy(update={"replay": 9})}) for e in events
+    ]
+    (article,) = outcome([*events, *replay])
+    assert (article.content, article.merged_ids) == (events[-1].article.content, [])
+    assert len(article.visits) == evidence.MAX_VISITS
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (  # a template, filled twice
+            Story(
+                "Prices", tuple(f"Item {n} sold for 12 crowns at the market." for n in range(30))
+            ),
+            Story(
+                "Prices", tuple(f"Item {n} sold for 14 crowns at the market." for n in range(30))
+            ),
+        ),
+        (ONE, ONE.keeping(1, 2, 3, 4, 5, then=TWO.paragraphs[:1], title="Another notice")),
+        (ONE, Story("All of today", (*ONE.paragraphs, *Story.numbered(5, 12).paragraphs))),
+    ],
+    ids=["template", "stock text", "digest"],
+)
+def test_texts_that_only_look_alike_stay_apart(first, second):
+    events = [captured(first, "s", final="a"), captured(second, "s", final="b", at=1)]
+    assert [article.content for article in outcome(events)] == [first.content, second.content]
+
+
+def test_a_daily_column_is_a_new_article_each_day():
+    days = [ONE.keeping(0, 1, 2, then=Story.numbered(n, 3).paragraphs) for n in (7, 8)]
+    events = [captured(s, at=n, publish_date=NOON + timedelta(n)) for n, s in enumerate(days)]
+    assert len(outcome(events)) == 2
+
+
+def test_a_name_that_is_mended_in_every_sentence_is_an_edit():
+    def naming(name):
+        return Story(ONE.title, tuple(p.replace(".", f" said {name}.") for p in ONE.paragraphs))
+
+    (article,) = outcome([captured(naming("Smyth")), captured(naming("Smith"), at=1)])
+    assert "Smith" in article.content
+
+
+def test_a_dead_short_link_says_nothing_of_the_story():
+    (article,) = outcome([captured(ONE), captured(ONE, "s", final="a", at=1), gone("s", 2)])
+    assert article.availability == "live"
