@@ -93,9 +93,9 @@ class Fingerprint(Model):
 
     headline: int
     published: AwareDatetime | None = None
-    sentences: list[int] = Field(description="In order: a hash of each, and its length.")
-    phrases: list[int] = Field(description="The lowest hashes of its pairs of words.")
-    media: list[int] = Field(default=[], description="A hash of each of its first files' URLs.")
+    sentences: tuple[int, ...] = Field(description="In order: a hash of each, and its length.")
+    phrases: tuple[int, ...] = Field(description="The lowest hashes of its pairs of words.")
+    media: tuple[int, ...] = Field(default=(), description="Hashes of its first files' URLs.")
     resembles: Absence | None = Field(default=None, description="If worded as a wall or a notice.")
 
 

@@ -16,6 +16,8 @@ from zlib import crc32
 from newsmill.articles import Absence, Extracted, Fingerprint
 from newsmill.interstitials import resembles
 
+Hashes = tuple[int, ...]
+
 # What ties two texts together besides their words.
 Link = Literal[
     "page",  # they were served at one address
@@ -52,14 +54,14 @@ def fingerprint(article: Extracted) -> Fingerprint:
         published=article.publish_date,
         sentences=sentences,
         phrases=phrases,
-        media=[_hash(item.source_url) for item in media[:_MEDIA]],
+        media=tuple(_hash(item.source_url) for item in media[:_MEDIA]),
         resembles=likeness,
     )
 
 
 def size(text: Fingerprint) -> int:
     """About its number of characters."""
-    return sum(map(_length, text.sentences))
+    return _total(text.sentences)
 
 
 def same_story(a: Fingerprint, b: Fingerprint, link: Link) -> bool:
@@ -83,6 +85,10 @@ def same_story(a: Fingerprint, b: Fingerprint, link: Link) -> bool:
 
 def is_poorer(copy: Fingerprint, story: Fingerprint, *, later: bool) -> bool:
     """Whether a text that was served for a story is less than a version of it."""
+    may_be_teaser = copy.sentences[:1] == story.sentences[:1] and size(copy) < size(story)
+    is_long = size(copy) >= max(_NOTICE, _EDIT_KEEPS * size(story))
+    if is_long and not (copy.resembles or may_be_teaser):
+        return False
     if not (size(copy) and same_story(copy, story, "page")):
         return _stands_in_for(copy, story, later=later)
     shared = _shared(copy, story)
@@ -94,7 +100,7 @@ def is_poorer(copy: Fingerprint, story: Fingerprint, *, later: bool) -> bool:
         return True
     # The opening, and then words of an offer that we do not know.
     only_opening = 0 < shared == _shared_opening(copy, story) < size(story) / 2
-    return later and only_opening and size(copy) < size(story)
+    return later and may_be_teaser and only_opening
 
 
 def _stands_in_for(page: Fingerprint, story: Fingerprint, *, later: bool) -> bool:
@@ -122,7 +128,18 @@ def _on_other_days(a: Fingerprint, b: Fingerprint) -> bool:
 
 
 def _shared(a: Fingerprint, b: Fingerprint) -> int:
-    return sum(map(_length, (Counter(a.sentences) & Counter(b.sentences)).elements()))
+    return _in_both(a.sentences, b.sentences)
+
+
+# An article's versions are compared with each other again at each of its captures.
+@lru_cache(maxsize=2048)
+def _in_both(a: Hashes, b: Hashes) -> int:
+    return sum(map(_length, (Counter(a) & Counter(b)).elements()))
+
+
+@lru_cache(maxsize=256)
+def _total(sentences: Hashes) -> int:
+    return sum(map(_length, sentences))
 
 
 def _shared_opening(copy: Fingerprint, story: Fingerprint) -> int:
@@ -141,7 +158,7 @@ def _worded_alike(a: Fingerprint, b: Fingerprint) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _measure(title: str, content: str) -> tuple[int, list[int], list[int], Absence | None]:
+def _measure(title: str, content: str) -> tuple[int, Hashes, Hashes, Absence | None]:
     sentences, pairs = [], set[tuple[str, str]]()
     for words in _sentences(content):
         text = " ".join(words)
@@ -150,7 +167,7 @@ def _measure(title: str, content: str) -> tuple[int, list[int], list[int], Absen
         pairs.update(pairwise(words))
     phrases = sorted({_hash(" ".join(pair)) for pair in pairs})[:_PHRASES]
     headline = _hash(" ".join(_WORD.findall(title.casefold())))
-    return headline, sentences, phrases, resembles(title, content)
+    return headline, tuple(sentences), tuple(phrases), resembles(title, content)
 
 
 def _sentences(content: str) -> Iterator[list[str]]:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.cli.conftest import cli  # noqa: F401
 from tests.identity.publisher import Site
 
 

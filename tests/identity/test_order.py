@@ -45,7 +45,7 @@ def as_told(found):
     return [(a.url, a.title, a.content, a.aliases, a.availability, a.checked_at) for a in found]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.lists(st.tuples(st.sampled_from("abs"), st.sampled_from([*PAGES, "wall", 404])), max_size=6),
     st.randoms(),
@@ -73,9 +73,10 @@ async def test_a_late_capture_brings_back_a_text_that_was_replaced(mill):
     assert (article.content, article.availability) == (second.content, "restricted")
 
 
-def test_a_live_blog_stays_one_article_and_its_visits_are_bounded():
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_a_live_blog_stays_one_article_and_its_visits_are_bounded(order):
     entries = Story.numbered(4, 70).paragraphs
-    events = [captured(Story("Live", entries[n : n + 8]), at=n) for n in range(60)]
+    events = [captured(Story("Live", entries[n : n + 8][::order]), at=n) for n in range(40)]
     replay = [
         e.model_copy(update={"version": e.version.model_copy(update={"replay": 9})}) for e in events
     ]

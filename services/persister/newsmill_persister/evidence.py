@@ -21,7 +21,7 @@ class Text(NamedTuple):
 
     def is_poorer_than(self, other: "Text") -> bool:
         ours, theirs = self.fingerprint, other.fingerprint
-        if ours == theirs:
+        if self is other:
             return False
         is_amp = _AMP.search(self.visit.final_url) and not _AMP.search(other.visit.final_url)
         if is_amp and size(ours) < 0.95 * size(theirs) and same_story(ours, theirs, "page"):

@@ -144,8 +144,7 @@ def _news_from(other: Evidence, places: Collection[str]) -> Iterable[Visit]:
                 yield visit
                 continue
             text = next(text for text in other.texts if text.visit is visit)
-            is_whole = visit in other.whole_captures
-            outcome = text.fingerprint.resembles or ("removed" if is_whole else "restricted")
+            outcome = text.fingerprint.resembles or "removed"
             yield visit.model_copy(update={"outcome": outcome, "fingerprint": None, "replay": 0})
 
 

@@ -61,13 +61,5 @@ async def count(db: Database) -> int:
     return await db.read(lambda connection: connection.execute(query).scalar_one())
 
 
-async def last_change(db: Database) -> datetime | None:
-    """The latest `updated_at` that is committed, if there is any article."""
-    await db.ready()
-    query = select(func.max(tables.articles.c.updated_at))
-    latest: datetime | None = await db.read(lambda connection: connection.scalar(query))
-    return latest
-
-
 def _fetch(query: Executable, connection: Connection) -> list[Article]:
     return [rows.article_of(row) for row in connection.execute(query).all()]

@@ -66,10 +66,19 @@ def _erased(ledger: Ledger, article: Article) -> bool:
     return ledger.is_retired(article.id) and not ledger.get(article.id)
 
 
+def _as_visited(incoming: Article, same: Article) -> Article:
+    """A row whose page has been parsed since an earlier import is an older parse of that page."""
+    older = {"fingerprint": None, "replay": incoming.replay}
+    visits = [v for v in same.visits if (v.outcome, v.at) == ("text", incoming.captured_at)]
+    return incoming.model_copy(update={"visits": [v.model_copy(update=older) for v in visits]})
+
+
 def _settle(ledger: Ledger, incoming: Article, now: datetime) -> Settled:
     # The time of the import, so that a reader of changes since some time misses none.
     stamp = {"cause": "import", "updated_at": now}
     same = ledger.get(incoming.id)
+    if same and not incoming.visits:
+        incoming = _as_visited(incoming, same)
     by_id = {part.id: part for part in (same, *map(ledger.get, incoming.merged_ids)) if part}
     nearby = [other for other in ledger.near(incoming.aliases) if other.id not in by_id]
     # What an archive holds apart stays apart, unless a URL would then stand for two articles.
