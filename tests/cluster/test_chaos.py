@@ -45,6 +45,7 @@ DAMAGE = {
     "status of": lambda found: found.states.append(found.states[0]),
     "rows of": lambda found: found.rows.append(found.rows[0]),
     "text of": lambda found: found.rows[0].update(content="Half a"),
+    "availability of": lambda found: found.rows[0].update(availability="removed"),
     "alias of": lambda found: found.aliases.pop(),
     "file of articles/": lambda found: found.stored.update({a_file(found): "0" * 64}),
     "file of tmp/": lambda found: found.stored.update({"tmp/left.part": "0" * 64}),
@@ -60,6 +61,7 @@ def test_faults_lose_and_double_nothing_and_each_check_could_have_failed(campaig
     """One test, or each worker that got a part of it would run a campaign of its own."""
     assert campaign.problems == []
     assert len(campaign.evidence.rows) == 384
+    assert campaign.workload.walled
     for complaint, damage in DAMAGE.items():
         found = copy.deepcopy(campaign.evidence)
         damage(found)

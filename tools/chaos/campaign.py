@@ -30,7 +30,7 @@ from tools.chaos.extra_checks import Extras, check_extras
 from tools.chaos.extras import calls_cut_off, gather_extras, prepare
 from tools.chaos.faults import Fault
 from tools.chaos.model import Model
-from tools.chaos.workload import Workload, correct, make_workload
+from tools.chaos.workload import Workload, correct, make_workload, take_away
 from tools.fleet import FOLLOWER, PROGRAM, Fleet
 from tools.servers.base import Server
 
@@ -179,9 +179,7 @@ class _Campaign:
             logger.info("  %s %s", fault.kind, victim.name)
             await faults.TO_REPLICAS[fault.kind](self._fleet, victim, fault.pause)
 
-        await self._load(
-            {url: json.dumps({"url": url}) for url in urls} | await self._corrections()
-        )
+        await self._load({url: json.dumps({"url": url}) for url in urls} | await self._changes())
         # Each fault runs to its end, so that a halt leaves no server down.
         for error in await asyncio.gather(*map(strike, blows), return_exceptions=True):
             if error:
@@ -194,16 +192,15 @@ class _Campaign:
             by_site[self._work.sites.get(url)].append(line)
         await asyncio.gather(*(self._fleet.load(its, site) for site, its in by_site.items()))
 
-    async def _corrections(self) -> dict[str, str]:
-        """Correct some stories that are done, and give the jobs that fetch them again."""
-        if not self._work.mistaken:
-            return {}
+    async def _changes(self) -> dict[str, str]:
+        """Correct or take away stories that are done, and give the jobs that fetch them again."""
         with suppress(Unavailable):  # they can wait for the next round
             await self._mill.urls.sync()
-        states = map(self._mill.urls.state, self._work.mistaken)
+        states = map(self._mill.urls.state, [*self._work.mistaken, *self._work.doomed])
         urls = [state.job.url for state in states if state and state.status == "done"]
         for url in urls:
-            correct(self._paper, self._work, url)
+            change = correct if url in self._work.mistaken else take_away
+            change(self._paper, self._work, url)
         return {url: json.dumps({"url": url, "lastmod": now().isoformat()}) for url in urls}
 
     async def _until(self, condition: Callable[[], Awaitable[bool]], every: float = 0.05) -> None:

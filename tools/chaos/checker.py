@@ -8,7 +8,10 @@ from datetime import datetime
 from tools.chaos.evidence import Evidence, Row
 from tools.chaos.workload import Workload
 
-_SAME_NAME = ("revision", "url", "site", "title", "description", "content", "language", "cause")
+_SAME_NAME = (
+    *("revision", "url", "site", "title", "description", "content", "language", "cause"),
+    "availability",
+)
 _TIMES = ("publish_date", "captured_at", "created_at", "updated_at")
 
 
@@ -20,6 +23,7 @@ def check(work: Workload, found: Evidence) -> list[str]:
 def _urls(work: Workload, found: Evidence) -> Iterator[str]:
     """By the last record of each URL, since that is the one that compaction keeps."""
     wanted = {url: "failed" if url in work.missing else "done" for url in work.urls}
+    wanted |= dict.fromkeys(work.walled, "skipped")
     last = {url: state and state["status"] for url, state in found.states}
     yield from differences("status", wanted, last)
 
@@ -31,6 +35,9 @@ def _articles(work: Workload, found: Evidence) -> Iterator[str]:
         story = work.articles.get(row["url"])
         if story and (row["title"], row["content"]) != (story.title, story.content):
             yield f"text of {row['url']} is not the newspaper's"
+    wanted = dict.fromkeys(work.articles, "live") | work.availability
+    stored = {row["url"]: row["availability"] for row in found.rows}
+    yield from differences("availability", wanted, stored)
 
 
 def _aliases(work: Workload, found: Evidence) -> Iterator[str]:

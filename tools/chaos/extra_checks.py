@@ -14,7 +14,13 @@ from tools.chaos.workload import Workload
 WINDOW = 1800  # seconds. The monitor reports 60 times in one.
 _ON_A_CARD = ("url", "site", "title", "summary")
 _EXPORTED = ("revision", "url", "title", "content", "summary")
-_UNFOLLOWED = {"cause", "aliases", "captured_at", "crawl"}  # see docs/exports.md#following
+_UNFOLLOWED = {
+    "cause",
+    "aliases",
+    "captured_at",
+    "checked_at",
+    "crawl",
+}  # see docs/exports.md#following
 
 
 @dataclass
@@ -64,7 +70,7 @@ def site_counts(work: Workload, states: Records, extras: Extras) -> Iterator[str
     """A URL counts once in each window in which it was fetched, until that is a window ago."""
     ends: dict[tuple[str, float], float] = {}
     for url, state in states:
-        if state and state["status"] in ("done", "failed") and url in work.sites:
+        if state and state["status"] in ("done", "skipped", "failed") and url in work.sites:
             at = _seconds(state["version"]["fetched_at"] if state.get("version") else state["at"])
             ends[url, at // WINDOW] = max(at, ends.get((url, at // WINDOW), 0))
     reports = {report["site"]: report for report in dict(extras.health).values() if report}
@@ -82,7 +88,8 @@ def site_counts(work: Workload, states: Records, extras: Extras) -> Iterator[str
 
 
 def _consoles(work: Workload, found: Evidence, extras: Extras) -> Iterator[str]:
-    urls = {"done": len(work.leads_to), "failed": len(work.missing)}
+    urls = Counter(done=len(work.leads_to) - len(work.walled), skipped=len(work.walled))
+    urls += Counter(failed=len(work.missing))
     rows = sorted([str(row["id"]), *(row[name] for name in _ON_A_CARD)] for row in found.rows)
     for name, view in extras.consoles.items():
         if not view:

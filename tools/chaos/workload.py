@@ -10,6 +10,10 @@ from newsmill_demo.pages import story_page
 from newsmill_demo.stories import Story
 
 _FLAKY = ("status=503&times=2", "fault=drop&times=1", "fault=truncate&times=1")
+_OFFER = (
+    "Subscribe now to continue reading. A subscription pays for our reporters, and brings you every"
+    " story of the day, the weekend edition and the whole of our archive. "
+)
 _SITE_SIZE = 190  # URLs. The monitor counts exactly up to 200, and estimates above.
 
 
@@ -29,10 +33,16 @@ class Workload:
     articles: dict[str, Expected] = field(default_factory=dict)
     sites: dict[str, str] = field(default_factory=dict)  # by URL
     mistaken: dict[str, int] = field(default_factory=dict)  # stories to correct, by URL
+    doomed: dict[str, int] = field(default_factory=dict)  # stories to take away, by URL
+    walled: set[str] = field(default_factory=set)  # of those, the ones that lead to a wall by now
+    availability: dict[str, str] = field(default_factory=dict)  # of those that are not live
 
 
 def make_workload(paper: Newspaper, size: int, *, full: bool = False) -> Workload:
-    """Of every 50 URLs one is missing, one fails at first, and one redirects to the one before."""
+    """Of every 50 URLs one is missing, one fails at first, and one redirects to the one before.
+
+    Another is taken away once it is stored.
+    """
     work, numbers = Workload(full), count()
     for place in range(size):
         if place % 50 == 10:
@@ -49,6 +59,8 @@ def make_workload(paper: Newspaper, size: int, *, full: bool = False) -> Workloa
                 url += f"?{_FLAKY[place // 50 % len(_FLAKY)]}"
             elif place % 50 == 40 and full:
                 work.mistaken[url] = number
+            elif place % 50 == 45:
+                work.doomed[url] = number
             work.leads_to[url] = article
             work.articles[article] = _expected(paper.story(number), article)
         work.urls.append(url)
@@ -66,6 +78,22 @@ def correct(paper: Newspaper, work: Workload, url: str) -> None:
     story = replace(story, paragraphs=[*story.paragraphs, note])
     paper.serve(story.path, _page(story, url))
     work.articles[url] = _expected(story, url)
+
+
+def take_away(paper: Newspaper, work: Workload, url: str) -> None:
+    """A stored story gives way to a teaser, a wall or another story. Its article must stay."""
+    turn = len(work.availability) % 3
+    story, origin = paper.story(work.doomed.pop(url)), paper.origins[0]
+    if turn == 0:
+        teaser = replace(story, paragraphs=[story.paragraphs[0], _OFFER, _OFFER])
+        paper.serve(story.path, _page(teaser, url))
+    elif turn == 1:
+        paper.serve("/subscribe", f"<h1>Subscribe</h1><article><p>{_OFFER * 4}</article>")
+        paper.serve(story.path, "", status=302, headers={"Location": f"{origin}/subscribe"})
+        work.walled.add(url)
+    else:
+        paper.serve(story.path, "", status=301, headers={"Location": work.urls[0]})
+    work.availability[url] = "removed" if turn == 2 else "restricted"
 
 
 def _page(story: Story, url: str) -> bytes:

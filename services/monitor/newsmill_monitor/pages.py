@@ -9,7 +9,7 @@ from newsmill.events import UrlState
 SAMPLE = 200  # pages kept of one site in one window
 
 _REFUSALS = ("http_401", "http_403", "http_429", "http_451", "http_503", "robots", "host_down")
-_WALLS = ("a consent wall", "a shell that needs a browser")
+_WALLS = ("a wall", "a consent wall", "a shell that needs a browser")
 _MARK_BYTES = 6
 
 Kind = Literal["article", "unchanged", "thin", "blocked", "failed"]
@@ -54,7 +54,7 @@ def _kind(state: UrlState) -> Kind | None:
         return "blocked" if state.error_type in _REFUSALS else "failed"
     if reason.startswith("robots.txt") or reason.endswith(_WALLS):
         return "blocked"
-    if reason.endswith("it was not found"):
+    if reason.endswith(("it was not found", "a section front")):
         return "failed"
     return "thin" if state.payload and state.payload.status == "too_thin" else None
 
