@@ -4,7 +4,7 @@ import pytest
 
 from tools.generate import ROOT, documents
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("services/*/README.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("services/*/README.md")]
 
 
 def test_generated_documents_are_current():

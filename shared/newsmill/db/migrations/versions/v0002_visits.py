@@ -30,9 +30,10 @@ def upgrade() -> None:
         op.drop_constraint("uq_articles_url", "articles")
         op.add_column("articles", sa.Column("availability", sa.Text))
         op.add_column("articles", sa.Column("checked_at", TIME))
-        for name, kind, value in (("serial", sa.BigInteger(), "0"), ("visits", sa.JSON(), "[]")):
-            op.add_column("articles", sa.Column(name, kind, nullable=False, server_default=value))
-            op.alter_column("articles", name, server_default=None)
+        op.add_column(
+            "articles", sa.Column("serial", sa.BigInteger, nullable=False, server_default="0")
+        )
+        op.add_column("articles", sa.Column("visits", sa.JSON, nullable=False, server_default="[]"))
     op.create_index("ix_articles_url", "articles", ["url"])
     op.add_column("retired_ids", sa.Column("retired_at", TIME))
     op.create_index("ix_retired_ids_retired_at", "retired_ids", ["retired_at"])
