@@ -7,11 +7,14 @@ import pytest
 
 from newsmill import topics
 from newsmill.clock import now
+from newsmill.control import Gap
 from newsmill.db import store
 from newsmill.events import Job
 from newsmill.health import Alert, SiteHealth
+from newsmill.log import Partition
 from newsmill.mill import open_mill
 from newsmill.settings import Settings
+from newsmill.sources.model import Source
 from newsmill_cli.wiring import make_services
 from newsmill_console.service import Console
 from tests.shared.db_samples import article
@@ -181,3 +184,15 @@ async def test_an_outage_is_told_and_outlived(tmp_path, setting, address, paths)
                     answer = await api.get(url + path)
                     assert (answer.status_code, "secret" in answer.text) == (503, False), path
                 assert (await api.get(f"{url}/healthz")).status_code == 200
+
+
+async def test_the_overview_shows_late_retries_and_retention_gaps(api, console):
+    mill, job = console.mill, Job(url="http://news.test/a", source="wire", requested_at=now())
+    assert "tried again" not in (await api.get("/")).text
+    await mill.sources.publish("test", Source(name="wire", file="wire.csv"))
+    gap = Gap(stage="fetcher", partition=Partition(topics.JOBS, 0), end=8, records=8)
+    await mill.bus.publish("test", [job.state("failed", "fetcher", error_type="http_503"), gap])
+    page, status = (await api.get("/")).text, await get(api, "/api/status")
+    assert "1 failed URL will be tried again" in page
+    assert "Retention removed up to 8 records" in page
+    assert (status["retry_later"]["urls"], status["gaps"][0]["records"]) == (1, 8)

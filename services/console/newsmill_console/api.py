@@ -40,7 +40,7 @@ Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]
 
 @router.get("/api/status")
 async def status(desk: TheDesk) -> Overview:
-    """URLs by status, each stage's rate and backlog, held hosts, and sites by health."""
+    """URLs by status, stages, held hosts, late retries, retention gaps, and sites by health."""
     return await desk.overview()
 
 

@@ -71,7 +71,13 @@ class Desk:
         sites = await site_views(self.mill)
         monitored = any(site.health for site in sites)
         return Overview(
-            urls=now.urls, stages=stages, held=now.held, sites=sites, monitored=monitored
+            urls=now.urls,
+            stages=stages,
+            held=now.held,
+            retry_later=now.retry_later,
+            gaps=now.gaps,
+            sites=sites,
+            monitored=monitored,
         )
 
     async def sources(self) -> list[SourceStatus]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from newsmill.events import DeadLetter, Payload, Priority, Status, UrlState
 from newsmill.health import SiteHealth
 from newsmill.ops.held import HeldHost
-from newsmill.ops.status import StageStatus
+from newsmill.ops.status import LateRetries, StageStatus, TopicGap
 from newsmill.ops.trace import Step
 from newsmill.sources.model import Moment
 
@@ -42,6 +42,8 @@ class Overview(BaseModel):
     urls: dict[str, int] = Field(description="By status.")
     stages: dict[str, StageView] = Field(description="In the order of the flow.")
     held: list[HeldHost]
+    retry_later: LateRetries
+    gaps: list[TopicGap]
     sites: list[SiteView] = Field(description="Those with alerts, then the largest.")
     monitored: bool
 
