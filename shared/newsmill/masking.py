@@ -40,6 +40,14 @@ _KEY_NAME = re.compile(
     r"token|secret|passw|passphrase|passcode|credential|signature|session|licen[cs]e|apikey|oauth"
     r"|authoriz|\b(?:\w*keys?|auth\w?|pass|pwd?|pin|sig|sid|jwt|hmac|bearer|appid|access)\b"
 )
+_SECRET_NAME = re.compile(
+    r"token|secret|passw|credential|(?:api|access|auth) ?key|\b(?:pass|pwd?)$"
+)
+# Sites also use these for the id of a menu, a section or a sitting.
+_VAGUE_NAME = re.compile(r"keys?|session|sid|pin|access|licen[cs]e")
+_ID_NAME = re.compile(
+    r"(?:menu|board|bbs|blog|section|topic|tag|cat|category|channel|page|sort|lang) ?keys?"
+)
 _PUBLIC_NAME = re.compile(
     r"\b(?:q|query|search|keywords?|topics?|tags?|cat|category|categories|sections?|authors?|channel"
     r"|edition|region|lang|language|locale|hl|gl|ceid|feed|format|type|sort|order|page|offset|from|to"
@@ -103,11 +111,23 @@ def hidden_parts(url: str) -> Iterator[Hidden]:
 def is_key(name: str, value: str) -> bool:
     """Whether a parameter's name, or else its random value, shows it to be a key."""
     words = _words(name)
+    if _ID_NAME.fullmatch(words):
+        return False
     if _KEY_NAME.search(words):
         return True
     return (
         not _PUBLIC_NAME.search(words) and not _WEB.match(unquote_plus(value)) and is_random(value)
     )
+
+
+def is_vague(name: str) -> bool:
+    """Whether a name that is given to keys is as often given to public ids."""
+    words = _words(name)
+    return bool(_VAGUE_NAME.fullmatch(words) or _ID_NAME.fullmatch(words))
+
+
+def names_a_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(_words(name)))
 
 
 def is_random(text: str) -> bool:
@@ -124,7 +144,7 @@ def is_random(text: str) -> bool:
 def _is_harmless(name: str, value: str) -> bool:
     if _WEB.match(value):
         return "//" not in value.partition("//")[2] and mask(value) == value
-    if _PUBLIC_NAME.search(_words(name)):
+    if _PUBLIC_NAME.search(words := _words(name)) or _ID_NAME.fullmatch(words):
         return (value.isalpha() and value.isupper()) or not is_random(value)
     return bool(_PLAIN.fullmatch(value)) and not (is_random(value) or _KEY_PREFIX.search(value))
 

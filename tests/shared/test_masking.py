@@ -68,6 +68,15 @@ def test_a_key_is_known_by_its_value_in_any_spelling(monkeypatch):
         ("/8f3a9c2e1b7d4a/feed", "/8f3a9c2e1b7d4a/a", "/8f3a9c2e1b7d4a/a"),
         ("/rss?bbsId=BBSMSTR_08", "/view?bbsId=BBSMSTR_08&no=5", "/view?bbsId=BBSMSTR_08&no=5"),
         ("/rss?key=1234", "/view?key=1234&no=5", "/view?key=1234&no=5"),
+        ("/rss?key=2008190012", "/view?key=2008190012&no=5", "/view?key=2008190012&no=5"),
+        ("/rss?session=2025-2026", "/bill?session=2025-2026", "/bill?session=2025-2026"),
+        ("/rss?topicKey=8f3a9c2e1b7d4a", "/8f3a9c2e1b7d4a/a", "/8f3a9c2e1b7d4a/a"),
+        ("/rss?boardKey=BBSMSTR_08", "/a?boardKey=BBSMSTR_08", "/a?boardKey=BBSMSTR_08"),
+        ("/rss?api_key=2008190012", "/a?api_key=2008190012&no=5", "/a?no=5"),
+        ("/rss?user=bob&passwd=sesame", "/a?passwd=sesame", "/a"),
+        ("/rss;jsessionid=Zq8LmP4xT2", "/a;jsessionid=Zq8LmP4xT2?no=5", "/a?no=5"),
+        ("/rss?a=1;key=Zq8LmP4xT2", "/a?key=Zq8LmP4xT2", "/a"),
+        ("/?url=https%3A%2F%2Fb.test%2F%3Fkey%3DZq8LmP4xT2", "/a?key=Zq8LmP4xT2", "/a"),
     ],
 )
 def test_a_link_loses_the_key_and_keeps_the_id_of_its_board(source, link, loaded):

@@ -2,14 +2,27 @@
 
 import os
 import re
+from collections.abc import Iterator
 from urllib.parse import quote, unquote
 
 from newsmill.errors import Permanent
-from newsmill.masking import MASK, VARIABLE, hidden_parts, is_key, is_random, mask
+from newsmill.masking import (
+    MASK,
+    VARIABLE,
+    hidden_parts,
+    is_key,
+    is_random,
+    is_vague,
+    mask,
+    names_a_secret,
+)
 from newsmill.sources.model import Source
 
 _SHORTEST = 3  # characters; a shorter value is everywhere
 _DISTINCT = 8  # characters, from which a value is known wherever it stands
+_NUMBERS = re.compile(r"[A-Za-z]?[\d._-]+")
+_INNER_PARAMETER = re.compile(r"[?&;]([^?&;=/]+)=([^?&;#]+)")
+_PATH_PARAMETER = re.compile(r";([^;/]*)")
 
 
 def with_variables(url: str) -> str:
@@ -26,7 +39,16 @@ def with_variables(url: str) -> str:
 
 def has_key(url: str) -> bool:
     """Whether a URL surely holds a key, as against something that only may be one."""
-    return bool(VARIABLE.search(url)) or any(part.is_key for part in hidden_parts(url))
+    return bool(VARIABLE.search(url)) or any(sure for _, sure in _hidden_values(url))
+
+
+def _hidden_values(url: str) -> Iterator[tuple[str, bool]]:
+    """Each, with whether it surely is a key. One may hold others: after a `;`, or in a URL."""
+    for part in hidden_parts(url):
+        yield (value := unquote(url[part.start : part.end])), part.is_key
+        for name, inner in _INNER_PARAMETER.findall(value):
+            if is_key(name, inner):
+                yield unquote(inner), True
 
 
 class Keys:
@@ -35,14 +57,16 @@ class Keys:
     def __init__(self, *urls: str | None) -> None:
         shown: dict[str, str] = {}  # what stands for each value
         self._sure: set[str] = set()
+        self._declared: set[str] = set()  # as the values of variables
         for url in filter(None, urls):
-            for part in hidden_parts(url):
-                shown[value := unquote(url[part.start : part.end])] = MASK
-                if part.is_key:
+            for value, sure in _hidden_values(url):
+                shown[value] = MASK
+                if sure:
                     self._sure.add(value)
             for variable in VARIABLE.finditer(url):
                 shown[value := os.environ.get(variable[1], "").strip()] = variable[0]
                 self._sure.add(value)
+                self._declared.add(value)
         self._values = [
             (value, _spellings(value), shown[value])
             for value in sorted(shown, key=len, reverse=True)
@@ -70,6 +94,9 @@ class Keys:
             if not spellings.search(url):
                 continue
             path, _, query = url.partition("?")
+            for parameter in _PATH_PARAMETER.finditer(path):
+                if self._repeats(parameter[1], value, spellings):
+                    path = path.replace(parameter[0], "")
             if value in self._sure and is_random(value) and spellings.search(path):
                 return None
             kept = [pair for pair in query.split("&") if not self._repeats(pair, value, spellings)]
@@ -77,10 +104,15 @@ class Keys:
         return url
 
     def _repeats(self, pair: str, value: str, spellings: re.Pattern[str]) -> bool:
-        # A short number or a word is as likely to name a menu or a section.
-        if not spellings.search(pair) or (len(value) < _DISTINCT and not is_random(value)):
+        if not spellings.search(pair):
             return False
         name = pair.partition("=")[0]
+        if names_a_secret(name):
+            return True
+        # A number or a word is as likely to name a menu or a section, which the link then needs.
+        is_id = is_vague(name) and _NUMBERS.fullmatch(value) and value not in self._declared
+        if (is_id or len(value) < _DISTINCT) and not is_random(value):
+            return False
         return is_key(name, value) or (
             value in self._sure and not (value.isalpha() and value.islower())
         )
