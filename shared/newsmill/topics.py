@@ -39,6 +39,7 @@ CORE = tuple(stage for stage in STAGES if stage != ENRICHER)  # which every URL 
 # `retry_backoff` strands no record.
 _RETRY_TIERS = {"2s": 2, "30s": 30, "10m": 600}
 MAX_RETRY_DELAY = max(_RETRY_TIERS.values())
+_URGENT_DELAY = 10  # seconds
 
 
 class Topic(NamedTuple):
@@ -55,7 +56,10 @@ def read_by(stage: str) -> list[str]:
     return [*INPUTS[stage], *retry_topics(stage)]
 
 
-def retry_topic(stage: str, delay: float) -> str:
+def retry_topic(stage: str, delay: float, *, urgent: bool = False) -> str:
+    """An `urgent` retry that is due soon goes with the quickest, so no backlog stands before it."""
+    if urgent and delay <= _URGENT_DELAY:
+        delay = 0
     tier = next(tier for tier, longest in _RETRY_TIERS.items() if delay <= longest)
     return f"{stage}.retry.{tier}"
 

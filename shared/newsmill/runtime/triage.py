@@ -158,6 +158,11 @@ class Triage:
             ours = await self._bus.encode(self._stage.name, event)
             origin = origin.model_copy(update={"value": ours.value, "headers": ours.headers})
         message = envelope.retry(self._stage.name, event.key, origin, attempts, time.time(), delay)
+        failed_again = attempts > envelope.number(record, envelope.ATTEMPTS)
+        if failed_again and job_of(event).priority == "live":
+            message = message._replace(
+                topic=topics.retry_topic(self._stage.name, delay, urgent=True)
+            )
         if held:
             message = message._replace(headers={**message.headers, envelope.HELD: "1"})
         return Outcome(record, job_of(event), "retried", [message])

@@ -7,7 +7,7 @@ import pytest
 from newsmill import topics
 from newsmill.bus import REFERENCE
 from newsmill.errors import Deferred, Permanent, Transient
-from newsmill.events import DeadLetter, Fetched, Origin
+from newsmill.events import DeadLetter, Fetched, Job, Origin
 from newsmill.log import Message
 from newsmill.runtime import envelope
 from newsmill.runtime.service import StageService
@@ -62,6 +62,18 @@ async def test_retry_after_picks_the_topic_up_to_the_longest_delay(mill, asked, 
         (retry,) = await until(lambda: records_on(mill.log, f"fetcher.retry.{tier}"))
     due = envelope.number(retry, envelope.DUE) / 1000
     assert stage.times[url("a")][0] + granted <= due <= time.time() + granted
+
+
+async def test_a_live_retry_does_not_wait_behind_a_deferred_backlog(make_mill):
+    mill = await make_mill(retry_backoff=2.01)
+    await mill.bus.publish("test", [Job(url=url("a"), priority="live")])
+    (job,) = await records_on(mill.log, topics.JOBS)
+    deferred = envelope.retry(
+        "fetcher", url("a"), envelope.origin_of(job), 0, time.time() + 900, 30
+    )
+    await mill.log.append([deferred] * 1000)
+    async with running(StageService(Scripted({url("a"): [TIMEOUT]}), mill)):
+        await until(lambda: records_on(mill.log, topics.FETCHED))
 
 
 def test_the_due_time_is_rounded_up():
