@@ -118,6 +118,9 @@ class Hold(ControlFact):
     reason: str
     down_since: AwareDatetime | None = Field(default=None, description="Null for a mere pause.")
     witness: str | None = Field(default=None, description="The URL to probe.")
+    served: list[str] = Field(
+        default=[], description="Pages that it has served before, which the jobloader adds."
+    )
     pages_only: bool = Field(
         default=False, description="The server answers and its pages fail, so feeds are still read."
     )

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from newsmill.clock import now
 from newsmill.control import Hold
+from newsmill.events import Job
 from newsmill_jobloader.loading import load
 from tests.fetcher.test_politeness import Site, fetched, letters, working
 from tests.support import until
@@ -77,6 +78,19 @@ async def test_broken_pages_at_the_head_of_a_backlog_do_not_hold_the_rest(make_m
     assert {(letter.url, letter.error_type) for letter in found} == {
         (url, "http_500") for url in broken
     }
+
+
+@pytest.mark.usefixtures("quick_probes")
+async def test_a_page_from_an_earlier_run_shows_that_the_host_is_up(make_mill, paper):
+    mill = await make_mill(robots=True, max_attempts=3)
+    done = [*Site(paper).urls(1), paper.serve("/gone", "", status=404)]
+    jobs = [Job(url=url, requested_at=now()) for url in done]
+    await mill.bus.publish("test", [job.state("done", "downloader") for job in jobs])
+    broken = [f"{paper.url(number)}?status=500" for number in range(8)]
+    await load(mill, broken)
+    async with working(mill):
+        found = await letters(mill, len(broken))
+    assert {letter.error_type for letter in found} == {"http_500"}
 
 
 async def test_feeds_are_read_while_only_the_pages_fail(make_mill, paper):

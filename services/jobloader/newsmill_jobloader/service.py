@@ -14,6 +14,7 @@ from newsmill_jobloader.recovery import Recovery
 from newsmill_jobloader.retrying import Retrier
 from newsmill_jobloader.scheduler import Scheduler
 from newsmill_jobloader.valve import Valve
+from newsmill_jobloader.vouching import vouch_for_held
 
 # Seconds, all of them.
 _TICK = 0.05
@@ -69,6 +70,7 @@ class Jobloader(Service):
             return
         await upkeep.restate(mill)
         await upkeep.report_garbage(mill)
+        await vouch_for_held(mill)
         self.vitals.outcomes["ok"] += await self._valve.release()
         self._marks = marks
 

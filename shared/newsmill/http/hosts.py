@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections import deque
+from collections.abc import Sequence
 
 from newsmill.errors import Deferred, Failure, Transient
 from newsmill.profiles.model import FetchRules
@@ -34,6 +35,14 @@ class Pages:
         self._untried: dict[str, str] = {}
         self._failing: dict[str, str] = {}
         self._broken: set[str] = set()
+        self._recalled: set[str] = set()
+
+    def recall(self, served: Sequence[str]) -> None:
+        """For want of a good page, take one that another process got. Each is taken only once."""
+        self._recalled.intersection_update(served)
+        if not self.last_good and (fresh := [url for url in served if url not in self._recalled]):
+            self.last_good = fresh[0]
+            self._recalled.add(fresh[0])
 
     def served(self, url: str) -> None:
         self.last_good = url

@@ -91,6 +91,8 @@ class Outages:
             hold = self._holds.on(host.name)
             if not self.bars(host) or (hold and hold.wait):
                 return
+            if hold and self._purpose == "articles":
+                host.pages.recall(hold.served)
             if self._purpose != "articles":
                 url = (hold and hold.witness) or host.pages.last_good or fallback
                 self._conclude(host, url, await self._try(url, live=live))
@@ -163,6 +165,7 @@ class Outages:
                 reason=failure.message,
                 down_since=since,
                 witness=witness,
+                served=earlier.served if earlier else [],
                 pages_only=of_pages and not unreachable,
             )
         )

@@ -88,6 +88,7 @@ class UrlIndex(Index[UrlState]):
     CREATE INDEX IF NOT EXISTS by_source ON urls (source, status) WHERE source != '';
     CREATE INDEX IF NOT EXISTS queued ON urls (stage, priority, host, lane)
         WHERE status = 'queued';
+    CREATE INDEX IF NOT EXISTS done ON urls (host) WHERE status = 'done';
     CREATE INDEX IF NOT EXISTS overwritten ON urls (overwritten) WHERE overwritten;
     CREATE INDEX IF NOT EXISTS retries ON urls (source, host, retry_at, failed_at)
         WHERE retry_at NOT NULL;
@@ -267,6 +268,13 @@ class UrlIndex(Index[UrlState]):
             " AND stage = ?2 AND priority IN ('live', 'bulk') AND host = ?1)"
         )
         return int(self._query(query, host, topics.JOBLOADER)[0][0])
+
+    def newest_done(self, host: str, limit: int) -> list[str]:
+        query = (
+            "SELECT url FROM urls INDEXED BY done WHERE status = 'done' AND host = ?"
+            " ORDER BY rowid DESC LIMIT ?"
+        )
+        return [url for (url,) in self._query(query, host, limit)]
 
     def under_way(self) -> list[tuple[str, str]]:
         """Each URL that is released and unfinished, with the stage that last reported on it."""
