@@ -11,9 +11,10 @@ from newsmill import topics
 from newsmill.clock import now
 from newsmill.db.articles import find
 from newsmill.events import Job
+from newsmill.ops.export import selected
 from newsmill.ops.replays import plan_replay
 from newsmill.sources.model import Bookmark, Source, Switch
-from newsmill.sources.names import name_for
+from newsmill.sources.names import name_for, name_for_url
 from newsmill_cli.wiring import make_service, make_services
 from newsmill_jobloader.managing import plan_source, put_source
 from newsmill_jobloader.sourcefile import apply_file
@@ -189,6 +190,11 @@ async def test_a_source_that_was_named_after_its_key_is_renamed_and_not_doubled(
     async with running(*make_services(mill, stages)):
         await until(lambda: counts_are(mill, done=1, pending=1))
 
+    async def exports_have_the_new_name():
+        for source in (None, old, name_for_url(url)):
+            assert [a.source async for a in selected(mill, source=source)] == [name_for_url(url)]
+
+    await exports_have_the_new_name()
     (file := tmp_path / "sources.toml").write_text(f'[[source]]\nurl = "{url}"')
     for dry_run in (True, False, False):
         (change,) = [c async for c in apply_file(mill, file, prune=True, dry_run=dry_run)]
@@ -196,6 +202,10 @@ async def test_a_source_that_was_named_after_its_key_is_renamed_and_not_doubled(
     (account,) = mill.sources.accounts()
     assert (account.source.name, account.switch.paused) == (change.name, True)
     assert await mill.sources.named(old) == account
+
+    await exports_have_the_new_name()
+    async with running(console := make_service("console", mill)):
+        assert KEY not in await on_pages(await until(lambda: console.url), mill)
 
     console = make_service("console", mill)
     await mill.bus.publish("test", [await plan_replay(mill, "parser")])

@@ -24,7 +24,7 @@ from newsmill.masking import VARIABLE, mask
 from newsmill.mill import Mill
 from newsmill.ops import letters, replays, sources, status, trace
 from newsmill.ops.accepting import accept_source
-from newsmill.ops.renaming import rename_unsafe
+from newsmill.ops.renaming import as_shown, rename_unsafe
 from newsmill.ops.sources import SourceStatus
 from newsmill.sources.model import Source
 from newsmill.sources.permits import Permits
@@ -171,7 +171,8 @@ class Desk:
             raise UsageError(_BAD_CURSOR) from None
         facets = {"site": site, "source": source, "language": language, "payload_status": status}
         found = await browsing.recent(self.mill.db, q or "", facets, before, limit + 1)
-        return _page(((article.id, _card(article)) for article in found), limit)
+        await self.mill.sources.sync()
+        return _page(((each.id, _card(as_shown(self.mill, each))) for each in found), limit)
 
     async def article(self, id: UUID | str) -> Article:
         """An id that was merged into another gives that article."""
@@ -181,7 +182,8 @@ class Desk:
             raise NotFound("that is not an article's id") from None
         if not (article := await browsing.by_id(self.mill.db, known)):
             raise NotFound(f"there is no article {known}")
-        return article
+        await self.mill.sources.sync()
+        return as_shown(self.mill, article)
 
     async def causes(self) -> list[Cause]:
         """The most frequent first."""

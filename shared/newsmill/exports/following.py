@@ -17,6 +17,7 @@ from newsmill.exports.lines import REMOVED, Entry, Lines
 from newsmill.log import Partition, Record
 from newsmill.mill import Mill
 from newsmill.ops.export import admits, removals, selected
+from newsmill.ops.renaming import as_shown
 from newsmill.runtime.vitals import Vitals
 
 logger = logging.getLogger(__name__)
@@ -104,6 +105,7 @@ class Follower:
             return
         async for batch in log.read(dict(self._positions), end):
             await self._mill.erasures.sync()
+            await self._mill.sources.sync()
             for record in batch.records:
                 try:
                     await self._take(record)
@@ -121,7 +123,7 @@ class Follower:
             return
         article = await self._mill.bus.decode(record, Article)
         if admits(self._mill, article, **self._selection):
-            self._write(article)
+            self._write(as_shown(self._mill, article))
 
     def _write(self, article: Article) -> None:
         last = self._written.revision(article.id)

@@ -13,6 +13,7 @@ from newsmill.db.articles import count, stream
 from newsmill.errors import InvalidUrl
 from newsmill.exports.lines import Removal
 from newsmill.mill import Mill
+from newsmill.ops.renaming import as_shown, has_earlier_name, shown_name
 from newsmill.urls import bare_site, normalise_url, site_of
 
 logger = logging.getLogger(__name__)
@@ -39,14 +40,18 @@ async def removals(mill: Mill, since: datetime | None) -> AsyncIterator[Removal]
         after = page[-1][0]
 
 
-async def selected(mill: Mill, site: str | None = None, **filters: Any) -> AsyncIterator[Article]:
+async def selected(
+    mill: Mill, site: str | None = None, source: str | None = None, **filters: Any
+) -> AsyncIterator[Article]:
     """The stored articles that pass `stream`'s filters. `site` is a profile's name or a host."""
     await mill.erasures.sync()
+    await mill.sources.sync()
+    stored_source = None if source and has_earlier_name(mill, source) else source
     for name in [None] if site is None else _stored_names(mill, site):
-        async for article in stream(mill.db, site=name, **filters):
+        async for article in stream(mill.db, site=name, source=stored_source, **filters):
             await mill.erasures.sync(_ERASURES_AGE)
-            if admits(mill, article, site=site):
-                yield article
+            if admits(mill, article, site=site, source=source):
+                yield as_shown(mill, article)
 
 
 def admits(
@@ -62,7 +67,7 @@ def admits(
     published = article.publish_date
     return (
         (site is None or _on_site(mill, site, article))
-        and source in (None, article.source)
+        and (source is None or shown_name(mill, source) == as_shown(mill, article).source)
         and (not since or (published is not None and published >= clock.assume_utc(since)))
         and (not changed_since or article.updated_at >= clock.assume_utc(changed_since))
         and not mill.erasures.of(article)

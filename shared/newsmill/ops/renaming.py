@@ -1,6 +1,7 @@
 """Renames the sources that an earlier release named after their whole URL, key and all."""
 
 from newsmill import topics
+from newsmill.articles import Article
 from newsmill.facts import Facts
 from newsmill.masking import mask
 from newsmill.mill import Mill
@@ -11,6 +12,26 @@ from newsmill.sources.names import name_for, name_for_url
 def safe_name(source: Source) -> str:
     url = source.url
     return name_for_url(url) if url and source.name == name_for(url) else source.name
+
+
+def shown_name(mill: Mill, name: str) -> str:
+    """The name that a source has now, or is about to get. As of the last `mill.sources.sync`."""
+    name = mill.sources.current_name(name)
+    return safe_name(source) if (source := mill.sources.source(name)) else name
+
+
+def as_shown(mill: Mill, article: Article) -> Article:
+    """A stored article keeps its source's earlier name until its next replay."""
+    if article.source and (name := shown_name(mill, article.source)) != article.source:
+        return article.model_copy(update={"source": name})
+    return article
+
+
+def has_earlier_name(mill: Mill, name: str) -> bool:
+    name = shown_name(mill, name)
+    return any(rename.to == name for rename in mill.sources.known(Rename)) or any(
+        source.name != name == safe_name(source) for source in mill.sources.known(Source)
+    )
 
 
 async def rename_unsafe(mill: Mill) -> None:

@@ -2,12 +2,14 @@
 
 import hashlib
 import re
+from functools import lru_cache
 
 from newsmill.masking import mask
 
 _LONGEST = 100
 
 
+@lru_cache(maxsize=4096)
 def name_for_url(url: str) -> str:
     """Where a part of the URL is hidden, a checksum tells it from another that looks the same."""
     if (shown := mask(url)) == url:
