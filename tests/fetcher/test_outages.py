@@ -80,7 +80,6 @@ async def test_broken_pages_at_the_head_of_a_backlog_do_not_hold_the_rest(make_m
     }
 
 
-@pytest.mark.usefixtures("quick_probes")
 async def test_a_page_from_an_earlier_run_shows_that_the_host_is_up(make_mill, paper):
     mill = await make_mill(robots=True, max_attempts=3)
     done = [*Site(paper).urls(1), paper.serve("/gone", "", status=404)]
@@ -91,6 +90,7 @@ async def test_a_page_from_an_earlier_run_shows_that_the_host_is_up(make_mill, p
     async with working(mill):
         found = await letters(mill, len(broken))
     assert {letter.error_type for letter in found} == {"http_500"}
+    assert paper.hits(done[0])
 
 
 async def test_feeds_are_read_while_only_the_pages_fail(make_mill, paper):
