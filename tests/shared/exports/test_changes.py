@@ -100,8 +100,8 @@ async def test_a_transaction_that_commits_long_after_its_stamp_is_not_missed(
     await feed(mill, resolved("a"))
     stamped, go_on, write = threading.Event(), threading.Event(), Ledger.write
 
-    def slowly(ledger):
-        write(ledger)
+    def slowly(ledger, connection):
+        write(ledger, connection)
         stamped.set()
         go_on.wait(30)
 
