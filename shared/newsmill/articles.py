@@ -94,9 +94,19 @@ class Fingerprint(Model):
     headline: int
     published: AwareDatetime | None = None
     sentences: tuple[int, ...] = Field(description="In order: a hash of each, and its length.")
+    paragraphs: tuple[int, ...] = Field(description="The place of each one's first sentence.")
     phrases: tuple[int, ...] = Field(description="The lowest hashes of its pairs of words.")
     media: tuple[int, ...] = Field(default=(), description="Hashes of its first files' URLs.")
-    resembles: Absence | None = Field(default=None, description="If worded as a wall or a notice.")
+    resembles: Absence | None = Field(default=None, description="If it has a wall's words.")
+    is_notice: bool = Field(default=False, description="If it opens with them.")
+
+
+class Hints(Model):
+    """What a page declares that helps to tell its versions and copies apart."""
+
+    canonical: str | None = Field(default=None, description="If too doubtful to be its `url`.")
+    modified: AwareDatetime | None = None
+    walled: bool = Field(default=False, description="It has a paywall's markup.")
 
 
 class Visit(Model):
@@ -113,6 +123,7 @@ class Visit(Model):
     fingerprint: Fingerprint | None = Field(
         default=None, description="Of its text, unless that is the one that the article has."
     )
+    hints: Hints = Hints()
     redated: AwareDatetime | None = Field(default=None, description="If `at` was in the future.")
     unchanged_at: AwareDatetime | None = Field(default=None, description="When last seen so.")
 
@@ -125,10 +136,14 @@ class Visit(Model):
         return max(self.time, self.unchanged_at or self.time)
 
     @property
+    def claim(self) -> str:
+        return self.hints.canonical or self.own_url
+
+    @property
     def addresses(self) -> set[str]:
         """Those that led to the article. Where a wall stood is not one of them."""
         if self.outcome == "text":
-            return {self.url, self.final_url, self.own_url} - {""}
+            return {self.url, self.final_url, self.own_url, self.claim} - {""}
         return {self.url} if self.outcome == "assumed" else set()
 
 

@@ -77,6 +77,9 @@ class Erasures:
         claimed = self.of_url(event.article.url)
         if claimed and (not claimed.fingerprints or is_erased(event.article, claimed, "move")):
             return claimed
+        doubted = self.of_url(event.hints.canonical or "")
+        if doubted and is_erased(event.article, doubted, "third"):
+            return doubted
         return self._of_story(event.article, event.final_url)
 
     def _of_story(self, article: Extracted, served_at: str) -> Erasure | None:

@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 from zlib import crc32
 
-from newsmill.articles import Absence, Extracted, Fingerprint
-from newsmill.interstitials import resembles
+from newsmill.articles import Extracted, Fingerprint
+from newsmill.interstitials import is_notice, resembles
 
 Hashes = tuple[int, ...]
 
@@ -47,16 +47,10 @@ _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff
 
 
 def fingerprint(article: Extracted) -> Fingerprint:
-    headline, sentences, phrases, likeness = _measure(article.title, article.content)
     media = [item for item in article.images + article.videos if item.has_address]
-    return Fingerprint(
-        headline=headline,
-        published=article.publish_date,
-        sentences=sentences,
-        phrases=phrases,
-        media=tuple(_hash(item.source_url) for item in media[:_MEDIA]),
-        resembles=likeness,
-    )
+    hashes = tuple(_hash(item.source_url) for item in media[:_MEDIA])
+    of_text = _of_text(article.title, article.content)
+    return of_text.model_copy(update={"published": article.publish_date, "media": hashes})
 
 
 def size(text: Fingerprint) -> int:
@@ -72,35 +66,49 @@ def same_story(a: Fingerprint, b: Fingerprint, link: Link) -> bool:
         return [same_headline, same_media, link == "page" and not longer].count(True) >= 2
     if longer < _BRIEF and a.media and b.media and not (same_headline or same_media):
         return False  # two videos under the same stock lines
-    if link != "page" and not same_headline and shorter < 0.4 * longer:
-        return False  # a front or a digest can hold whole stories
     under_one_headline, under_two, on_other_days = _SHARE_NEEDED[link]
-    if _on_other_days(a, b):
-        return _shared(a, b) >= on_other_days * shorter
-    if not same_headline:
-        return _shared(a, b) >= under_two * shorter
-    # A misspelt name can be mended in every sentence.
-    return _shared(a, b) >= under_one_headline * shorter or (link == "page" and _worded_alike(a, b))
+    shared, other_days = _shared(a, b), _on_other_days(a, b)
+    if same_headline and not other_days:
+        # A misspelt name can be mended in every sentence.
+        return shared >= under_one_headline * shorter or (link == "page" and _worded_alike(a, b))
+    if not same_headline and (link != "page" or other_days):
+        # Stories share stock text and background, and a digest quotes them. Each opens its own way.
+        opens_alike = a.sentences[0] == b.sentences[0] and (
+            link == "page" or shorter >= 0.4 * longer
+        )
+        if not (opens_alike or shared >= 0.85 * longer):
+            return False
+    return shared >= (on_other_days if other_days else under_two) * shorter
 
 
-def is_poorer(copy: Fingerprint, story: Fingerprint, *, later: bool) -> bool:
-    """Whether a text that was served for a story is less than a version of it."""
-    may_be_teaser = copy.sentences[:1] == story.sentences[:1] and size(copy) < size(story)
-    is_long = size(copy) >= max(_NOTICE, _EDIT_KEEPS * size(story))
-    if is_long and not (copy.resembles or may_be_teaser):
+def is_poorer(
+    copy: Fingerprint, story: Fingerprint, *, later: bool, walled: bool, edited: bool
+) -> bool:
+    """Whether a text that was served for a story is less than a version of it.
+
+    Its page may declare a paywall that the story's did not, or that it was edited since.
+    """
+    walled = walled or bool(copy.resembles and not story.resembles)
+    may_be_cut = later and copy.sentences[:1] == story.sentences[:1] and size(copy) < size(story)
+    if size(copy) >= max(_NOTICE, _EDIT_KEEPS * size(story)) and not (walled or may_be_cut):
         return False
     if not (size(copy) and same_story(copy, story, "page")):
         return _stands_in_for(copy, story, later=later)
-    shared = _shared(copy, story)
-    if copy.resembles and not story.resembles and shared < 0.9 * size(story):
-        return True  # a part of the story, and an offer
+    shared, opening = _shared(copy, story), _shared_opening(copy, story)
+    has_ending = set(story.sentences[-2:]) <= set(copy.sentences)
+    if walled and not has_ending and (shared < 0.9 * size(story) or size(copy) == shared):
+        return True
     if story.resembles and not copy.resembles and shared < 0.9 * size(copy):
         return False
-    if size(copy) < _EDIT_KEEPS * size(story):
+    if size(copy) < (0.5 if has_ending else _EDIT_KEEPS) * size(story):
         return True
-    # The opening, and then words of an offer that we do not know.
-    only_opening = 0 < shared == _shared_opening(copy, story) < size(story) / 2
-    return later and may_be_teaser and only_opening
+    if not may_be_cut or shared > _total(story.sentences[:opening]):
+        return False
+    # It has the story's opening and no more of it.
+    paragraphs_lost = sum(first >= opening for first in story.paragraphs)
+    if size(copy) - shared < 0.75 * (size(story) - shared):
+        return paragraphs_lost > 1 and not edited
+    return shared <= 0.55 * size(story) and not edited  # the rest is an offer, or a rewrite
 
 
 def _stands_in_for(page: Fingerprint, story: Fingerprint, *, later: bool) -> bool:
@@ -111,16 +119,20 @@ def _stands_in_for(page: Fingerprint, story: Fingerprint, *, later: bool) -> boo
             return bool(size(story) or story.media)
         return bool(size(story)) and (later or same_headline)
     own_date = page.published and story.published and page.published != story.published
-    if page.resembles and not story.resembles and size(story) >= min(size(page), _BRIEF):
-        return not own_date or size(page) < _BRIEF
+    if not story.is_notice and size(story) >= min(size(page), _BRIEF):
+        if page.is_notice and (later or not own_date or size(page) < _BRIEF):
+            return True
+        if page.resembles and not own_date and (same_headline or size(page) < _NOTICE):
+            return True
     much_shorter = size(page) < _EDIT_KEEPS * size(story)
     if much_shorter and size(page) < _SCRAP and not page.media:
         return True
     if own_date:
         return same_headline and much_shorter and size(page) < _BRIEF
     lost_date = bool(story.published and not page.published)
-    is_notice = later and size(page) < _NOTICE and (much_shorter or lost_date)
-    return is_notice or (same_headline and much_shorter)
+    if later and size(page) < _NOTICE and size(story) >= _BRIEF:
+        return much_shorter or lost_date or same_headline
+    return same_headline and much_shorter
 
 
 def _on_other_days(a: Fingerprint, b: Fingerprint) -> bool:
@@ -143,12 +155,9 @@ def _total(sentences: Hashes) -> int:
 
 
 def _shared_opening(copy: Fingerprint, story: Fingerprint) -> int:
-    present, length = set(copy.sentences), 0
-    for sentence in story.sentences:
-        if sentence not in present:
-            break
-        length += _length(sentence)
-    return length
+    """How many of the story's first sentences the copy has."""
+    present = set(copy.sentences)
+    return len(list(takewhile(present.__contains__, story.sentences)))
 
 
 def _worded_alike(a: Fingerprint, b: Fingerprint) -> bool:
@@ -158,16 +167,24 @@ def _worded_alike(a: Fingerprint, b: Fingerprint) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _measure(title: str, content: str) -> tuple[int, Hashes, Hashes, Absence | None]:
-    sentences, pairs = [], set[tuple[str, str]]()
-    for words in _sentences(content):
-        text = " ".join(words)
-        length = min(len(text) + 2, 2**_LENGTH_BITS - 1)
-        sentences.append(_hash(text) << _LENGTH_BITS | length)
-        pairs.update(pairwise(words))
-    phrases = sorted({_hash(" ".join(pair)) for pair in pairs})[:_PHRASES]
-    headline = _hash(" ".join(_WORD.findall(title.casefold())))
-    return headline, tuple(sentences), tuple(phrases), resembles(title, content)
+def _of_text(title: str, content: str) -> Fingerprint:
+    sentences, paragraphs, pairs = list[int](), [], set[tuple[str, str]]()
+    for paragraph in content.split("\n\n"):
+        paragraphs.append(len(sentences))
+        for words in _sentences(paragraph):
+            text = " ".join(words)
+            length = min(len(text) + 2, 2**_LENGTH_BITS - 1)
+            sentences.append(_hash(text) << _LENGTH_BITS | length)
+            pairs.update(pairwise(words))
+    likeness = resembles(title, content)
+    return Fingerprint(
+        headline=_hash(" ".join(_WORD.findall(title.casefold()))),
+        sentences=tuple(sentences),
+        paragraphs=tuple(paragraphs),
+        phrases=tuple(sorted({_hash(" ".join(pair)) for pair in pairs})[:_PHRASES]),
+        resembles=likeness,
+        is_notice=bool(likeness) and is_notice(title, content),
+    )
 
 
 def _sentences(content: str) -> Iterator[list[str]]:

@@ -62,11 +62,13 @@ _OFFER = _any(
     r"to (?:continue|keep) reading|already (?:a (?:subscriber|member)|have an account|subscribed)",
     r"(?:only|exclusive(?:ly)?|reserved)\b[^.!?]{0,20}"
     r"\b(?:to|for) (?:\w+ )?(?:subscribers|members)",
-    r"(?:subscribers|members)[ -]only|subscribe (?:now|today)|cancel (?:at )?any ?time",
+    r"(?:subscribers|members)[ -]only|subscribe (?:now|today)",
     r"your (?:\w+ ){0,3}free (?:articles?|stories)|we (?:value|care about|respect) your privacy",
-    r"not available in your (?:country|region|location)|(?:disable|turn off) your ad ?blocker",
+    r"(?:not |un)available in your (?:country|region|location)|turn off your ad ?blocker",
+    r"\b(?:we|our)\b[^.!?]{0,60}(?:scheduled maintenance|be back (?:soon|shortly))",
+    r"our (?:web)?site is (?:currently|temporarily) unavailable|this domain (?:is|may be) for sale",
     r"jetzt (?:abonnieren|weiterlesen)|weiterlesen mit|bereits (?:abonnent|ein abo)"
-    r"|nur für abonnenten|um weiterzulesen|jederzeit kündbar",
+    r"|nur für abonnenten|um weiterzulesen",
     r"réservée? aux abonnés|déjà abonné|abonnez-vous pour|pour lire la suite",
     r"(?:seguir|continuar) (?:leyendo|lendo|a ler)|(?:para|solo) (?:suscriptores|assinantes)",
     r"riservato agli abbonati|continuare a leggere|al abonnee|verder te lezen",
@@ -121,6 +123,15 @@ def resembles(title: str, text: str) -> Absence | None:
     return "restricted" if is_offer or text.endswith(_CUT_OFF) else None
 
 
+def is_notice(title: str, text: str) -> bool:
+    """Whether it opens as a wall or a notice. A story may only end with an offer."""
+    opening = f"{title}.\n{text[:200]}"
+    is_short = len(text) <= _LONGEST_WALL
+    return is_short and bool(
+        _by_wording(title, text) or _OFFER.search(opening) or _WITHDRAWN.search(opening)
+    )
+
+
 def diversion(requested: str, final: str, article: Extracted, cards: int) -> Interstitial | None:
     """The wall or front on which a redirect ended, if it is one.
 
@@ -143,15 +154,28 @@ def landing_page(
     host = (urlsplit(url).hostname or "").partition(".")[0]
     has_slug = any(len(_WORD.findall(segment)) >= _HEADLINE_WORDS for segment in segments)
     is_plain = not (has_slug or _ID.search("/".join(segments)))
-    if is_plain and any(map(_WALL_NAME.fullmatch, (host, *segments[:1], *segments[-1:]))):
-        return None if dated and _is_headline(name) and not _is_all_notice(article) else _WALL
-    if not (dated or signed) and _is_all_notice(article):
+    opens_as_notice = is_notice(article.title, article.content)
+    has_topic = bool(segments) and len(_WORD.findall(segments[-1])) > 2
+    names = (host, *segments[-1:], *(() if has_topic else segments[:1]))
+    if is_plain and any(map(_WALL_NAME.fullmatch, names)):
+        is_long = len(article.content) > _LONGEST_NOTICE and not any(
+            map(_WALL_NAME.fullmatch, name.split())
+        )
+        is_story = _is_headline(name) and (dated or is_long) and not opens_as_notice
+        return None if is_story else _WALL
+    if opens_as_notice and not signed and (is_plain or not dated):
         return _WALL if resembles(article.title, article.content) == "restricted" else _NOT_FOUND
+    words = set(_WORD.findall(name)) - _FILLERS
+    if (
+        cards >= _CARDS
+        and len(words) <= 1
+        and not (dated or signed or _ID.search(url.split("/", 3)[-1]))
+    ):
+        return _FRONT
     if not is_plain or _ID.search(f"?{urlsplit(url).query}") or (dated and _is_headline(name)):
         return None
     if is_above or any(map(_FRONT_NAME.fullmatch, segments[:2])):
         return _FRONT
-    words = set(_WORD.findall(name)) - _FILLERS
     is_named = bool(segments) and words == set(_WORD.findall(segments[-1])) - _FILLERS
     if cards >= _CARDS:
         return _FRONT if len(words) <= 2 and (is_named or not (dated or signed)) else None
@@ -170,13 +194,6 @@ def _by_wording(title: str, text: str) -> Interstitial | None:
     if len(text) <= _LONGEST_WALL and _OUR_COOKIES.search(text[:600]) and _CHOICE.search(text):
         return Interstitial("a consent wall", "restricted")
     return None
-
-
-def _is_all_notice(article: Extracted) -> bool:
-    """Whether it opens as a wall or a notice. A story may end with an offer."""
-    opening = f"{article.title}.\n{article.content[:200]}"
-    is_short = len(article.content) <= _LONGEST_WALL
-    return is_short and bool(_OFFER.search(opening) or _WITHDRAWN.search(opening))
 
 
 def _is_headline(title: str) -> bool:

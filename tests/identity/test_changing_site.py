@@ -213,3 +213,31 @@ async def test_a_correction_replaces_a_page_dated_in_the_future(make_mill, site,
         tomorrow = clock.now() + timedelta(days=2)
         monkeypatch.setattr("newsmill_persister.stage.clock.now", lambda: tomorrow)
         assert [article.title for article in await reader.replay()] == ["Corrected"]
+
+
+async def test_a_story_is_erased_by_the_canonical_that_it_alone_names(make_mill, site):
+    mill, (old, new) = await make_mill(**SETTINGS), map(Story.numbered, (1, 2))
+    async with reading(mill) as reader:
+        await reader.fetch(latest := site.publish("/latest", old, canonical="/n/one"))
+        assert await reader.erase(latest.replace("/latest", "/n/one")) == []
+        assert await reader.fetch(latest) == []
+        site.publish(latest, new, canonical="/n/two")
+        assert [article.content for article in await reader.fetch(latest)] == [new.content]
+
+
+async def test_a_page_declares_a_paywall_or_an_edit(make_mill, site):
+    mill, story = await make_mill(**SETTINGS), Story.numbered(1, 7)
+    closed = '<script type="application/ld+json">{"@type":"NewsArticle","isAccessibleForFree":false}</script>'
+    edited = '<meta property="article:modified_time" content="2025-01-15T08:00:00Z">'
+    pages = {
+        '<div class="paywall"></div>': (story.keeping(*range(6)), story),
+        closed: (story.keeping(*range(6)), story),
+        edited: (story.keeping(*range(5)),) * 2,
+    }
+    urls = [site.publish(f"/news/story-{n}", story) for n in range(3)]
+    async with reading(mill) as reader:
+        await reader.fetch(*urls)
+        for url, (markup, (served, _)) in zip(urls, pages.items(), strict=True):
+            site.publish(url, served, more=markup)
+        found = {article.url: article.content for article in await reader.fetch(*urls)}
+    assert [found[url] for url in urls] == [kept.content for _, kept in pages.values()]

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from newsmill import clock
+from newsmill.articles import Hints
 from newsmill.events import Checked
 from newsmill_persister import evidence, filing
 from newsmill_persister.ledger import Ledger
@@ -25,8 +26,9 @@ PAGES = {
 }
 
 
-def captured(story, name="a", **fields):
-    return resolved(name, title=story.title, content=story.content, **fields)
+def captured(story, name="a", hints=None, **fields):
+    event = resolved(name, title=story.title, content=story.content, **fields)
+    return event.model_copy(update={"hints": Hints(**hints or {})})
 
 
 def gone(name, at):
@@ -67,7 +69,7 @@ def test_any_order_and_any_repeats_give_the_same_articles(visits, random):
 
 async def test_a_late_capture_brings_back_a_text_that_was_replaced(mill):
     """The third passes for an edit of the second, until the first shows it to be a cut."""
-    first, second, third = ONE, ONE.keeping(0, 1, 2, 3), ONE.keeping(0, 1, 2)
+    first, second, third = ONE, ONE.keeping(0, 1, 2, 4), ONE.keeping(0, 2, 4)
     await serve(mill, captured(second, at=2), captured(third, at=3), captured(first, at=1))
     (article,) = await stored(mill)
     assert (article.content, article.availability) == (second.content, "restricted")
@@ -123,3 +125,72 @@ def test_a_name_that_is_mended_in_every_sentence_is_an_edit():
 def test_a_dead_short_link_says_nothing_of_the_story():
     (article,) = outcome([captured(ONE), captured(ONE, "s", final="a", at=1), gone("s", 2)])
     assert article.availability == "live"
+
+
+STOCK = Story.numbered(9, 3).paragraphs
+LATER = {"modified": NOON + timedelta(hours=3)}
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        TWO.keeping(0, then=STOCK),
+        Story("The week in review", (TWO.paragraphs[0], ONE.paragraphs[0], *STOCK)),
+    ],
+    ids=["same stock text", "quotes it whole"],
+)
+def test_a_redirect_does_not_join_stories_that_open_differently(second):
+    first = ONE.keeping(0, then=STOCK)
+    events = [captured(first), captured(second, "b", at=1), captured(second, final="b", at=2)]
+    assert [article.content for article in outcome(events)] == [first.content, second.content]
+
+
+def test_an_address_whose_canonical_changes_gives_each_story_its_own():
+    days = {"b": ONE.keeping(0, then=STOCK), "c": TWO.keeping(0, then=STOCK)}
+    events = [
+        captured(story, "s", {"canonical": url(name)}, at=at)
+        for at, (name, story) in enumerate(days.items())
+    ]
+    assert [article.url for article in outcome(events)] == [url("b"), url("s")]
+    found = outcome([*events, *(captured(story, name, at=5) for name, story in days.items())])
+    assert [(a.url, a.content, a.availability) for a in found] == [
+        (url(name), story.content, "live") for name, story in days.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("page", "hints", "applies"),
+    [
+        (ONE.keeping(0, 1, 2, 3, 4), {}, True),
+        (ONE.keeping(0, 1, 2, 3, 4), {"walled": True}, False),
+        (ONE.keeping(0, 1, 2, 3), {}, False),
+        (ONE.keeping(0, 1, 2, 3), LATER, True),
+        (ONE.keeping(0, 1, 2, 3, then=["Wykup prenumeratę, aby czytać dalej. " * 8]), {}, False),
+        (ONE.keeping(0, 4, 5, then=["It has been checked again."]), {}, True),
+        (
+            ONE.keeping(0, 1, 2, 3, 4, then=["Subscribers can cancel at any time, it said."]),
+            {},
+            True,
+        ),
+        (ONE.keeping(0, 1, then=TWO.paragraphs[:3]), LATER, True),
+        (ONE.keeping(then=TWO.paragraphs), LATER, True),
+        (ONE.keeping(then=TWO.paragraphs[:2]), {}, False),
+    ],
+)
+def test_an_edit_applies_and_a_cut_does_not(page, hints, applies):
+    dated = {"publish_date": NOON}
+    (article,) = outcome([captured(ONE, **dated), captured(page, "a", hints, at=1, **dated)])
+    wanted = (page.content, "live") if applies else (ONE.content, "restricted")
+    assert (article.content, article.availability) == wanted
+
+
+def test_a_stale_amp_copy_undoes_no_correction():
+    stale = ONE.keeping(0, 1, 2, 3, 4, then=TWO.paragraphs[:1])
+    (article,) = outcome([captured(ONE), captured(stale, "a/amp", canonical="a", at=1)])
+    assert (article.content, article.availability) == (ONE.content, "live")
+
+
+def test_a_wall_with_the_date_of_the_day_is_no_article():
+    wall = captured(WALL, at=1, publish_date=NOON + timedelta(30))
+    (article,) = outcome([captured(ONE, publish_date=NOON), wall])
+    assert (article.content, article.availability) == (ONE.content, "restricted")

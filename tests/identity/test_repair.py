@@ -13,6 +13,7 @@ import pytest
 
 from newsmill import topics
 from newsmill.db import articles
+from newsmill.errors import UsageError
 from newsmill.ops.replays import plan_replay
 from newsmill_parser.preview import reparse
 from newsmill_persister.importing import DataFolder
@@ -101,3 +102,12 @@ async def test_the_order_of_the_replay_does_not_matter(damaged, make_mill, seed)
             await mill.bus.publish("persister", result)
     await persister.close()
     assert_healed(damaged, as_exported([article async for article in articles.stream(mill.db)]))
+
+
+async def test_erase_refuses_a_url_that_may_be_another_story_until_it_is_healed(damaged, make_mill):
+    url = "http://127.0.0.1:8765/crossed/story-0"
+    async with reading(await make_mill(**SETTINGS)) as reader:
+        with pytest.raises(UsageError, match="run `newsmill replay parser`"):
+            await reader.erase(url)
+        healed = await reader.replay()
+        assert await reader.erase(url) == [article for article in healed if article.url != url]

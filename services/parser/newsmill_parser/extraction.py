@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from newsmill import charsets
-from newsmill.articles import Extracted
+from newsmill.articles import Extracted, Hints
 from newsmill.profiles import Profile, Profiles
 from newsmill.urls import normalise_url, site_of
 from newsmill_parser import profiled
@@ -14,6 +14,7 @@ from newsmill_parser.body.media import number_assets
 from newsmill_parser.body.walk import MediaRules
 from newsmill_parser.fields import metadata
 from newsmill_parser.fields.canonical import article_url
+from newsmill_parser.fields.hints import read_hints
 from newsmill_parser.markup.nesting import flatten
 from newsmill_parser.markup.page import Page
 from newsmill_parser.profiled.amending import amend
@@ -30,6 +31,7 @@ class Reading(NamedTuple):
     amended: dict[str, str]  # the plug-in that gave a field
     links: int  # on the whole page
     cards: int  # headings that are links, counted only where asked for
+    hints: Hints
 
 
 def extract(html: bytes, url: str) -> Extracted:
@@ -65,6 +67,8 @@ def read_page(
     fields["extra"] = read_recipe(page)
     hits = profiled.read_fields(page, profile) if profile else {}
     fields |= _found(hits, fields.get("extra"))
+    own_url = article_url(page.url, page.canonical, fields["title"])
+    hints = read_hints(page, html, own_url)
 
     # The body comes last, because finding it cuts the tree down.
     rules = MediaRules(page, profile)
@@ -77,7 +81,7 @@ def read_page(
     misses = [name for name, hit in hits.items() if not hit and profile and profile.requires(name)]
     article = Extracted(
         **fields,
-        url=article_url(page.url, page.canonical, fields["title"]),
+        url=own_url,
         site=profile.name if profile else site_of(page.url),
         extracted_by=profile.label if profile and "content" not in misses else "generic",
         misses=misses,
@@ -90,7 +94,7 @@ def read_page(
         article, given = amend(article, charsets.decode(html, content_type), plugin)
         amended |= dict.fromkeys(given, plugin.name)
     places = {name: hit and hit.place for name, hit in hits.items()}
-    return Reading(article, places, amended, links, cards)
+    return Reading(article, places, amended, links, cards, hints)
 
 
 def _found(hits: dict[str, profiled.Hit | None], extra: dict[str, Any] | None) -> dict[str, Any]:

@@ -74,7 +74,7 @@ class Parser(Stage[Fetched]):
             )
 
     async def _gate(self, event: Fetched, found: Found) -> Parsed | Skip:
-        article, links, cards = found
+        article, links, cards, hints = found
         profile = self._mill.profiles.for_url(event.final_url, event.job.site)
         source = await self._mill.sources.of_job(event.job.source)
         limits = thresholds(self._mill.settings, *(x.payload for x in (profile, source) if x))
@@ -95,6 +95,7 @@ class Parser(Stage[Fetched]):
             final_url=event.final_url,
             status_code=event.status_code,
             article=_filled(article, event.job.teaser),
+            hints=hints,
         )
 
 

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from selectolax.lexbor import SelectolaxError
 
-from newsmill.articles import Extracted
+from newsmill.articles import Extracted, Hints
 from newsmill.errors import Failure, Permanent, SettingsError
 from newsmill.packing import unpack
 from newsmill.profiles import Profiles
@@ -43,6 +43,7 @@ class Found(NamedTuple):
     article: Extracted
     links: int
     cards: int
+    hints: Hints
 
 
 def frame(message: object) -> bytes:
@@ -91,7 +92,7 @@ def _parse(task: Task, setup: Setup) -> Found | Failure:
             content_type=task.content_type,
             count_cards=task.redirected,
         )
-        return Found(reading.article, reading.links, reading.cards)
+        return Found(reading.article, reading.links, reading.cards, reading.hints)
     except Failure as failure:
         return failure
     except (MemoryError, SelectolaxError):  # the tree builder fails for no other reason

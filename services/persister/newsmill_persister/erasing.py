@@ -9,7 +9,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from newsmill import takedown, topics
+from newsmill import clock, takedown, topics
 from newsmill.articles import Article
 from newsmill.control import Erasure
 from newsmill.db import changes, store
@@ -20,6 +20,7 @@ from newsmill.mill import Mill
 from newsmill.storage import places
 from newsmill_persister import guard
 from newsmill_persister.evidence import Evidence
+from newsmill_persister.ledger import Ledger
 
 _BATCH = 200
 _SAMPLES = 5
@@ -60,7 +61,7 @@ async def survey(mill: Mill, erasure: Erasure) -> Extent:
 async def erase(mill: Mill, erasure: Erasure) -> None:
     await guard.admit(mill)  # a database that is behind the log would hide ids and aliases
     await mill.erasures.sync()
-    await _block(mill, erasure, [] if erasure.whole_site else await _at(mill, erasure.name))
+    await _block(mill, erasure, [] if erasure.whole_site else await _named(mill, erasure.name))
     # Whatever a stage finishes after this wait, it sees the block and removes itself.
     await asyncio.sleep(NOTICE)
     await mill.erasures.sync()
@@ -149,6 +150,8 @@ async def _block(mill: Mill, erasure: Erasure, found: Sequence[Article]) -> None
     for article in found:
         evidence = Evidence(article)
         own = {url for url in _own_addresses(evidence) if not _names_site(mill, url)}
+        if evidence.shown.hints.canonical == erasure.name:  # so its `url` may be one like `/latest`
+            own = {erasure.name}
         own = {url for url in own if await mill.db.read(partial(store.at_url, url=url)) <= ids}
         served = evidence.served if article.visits else set(article.aliases)
         elsewhere = {url for url in served - own if not mill.erasures.of_url(url)}
@@ -192,7 +195,31 @@ def _names_site(mill: Mill, url: str) -> bool:
 
 async def _at(mill: Mill, url: str) -> list[Article]:
     await mill.db.ready()
-    return await mill.db.read(lambda connection: _load(store.at_url(connection, url), connection))
+    return await mill.db.read(partial(_load_at, url))
+
+
+def _load_at(url: str, connection: Connection) -> list[Article]:
+    """The articles at a URL. If there is none, the only one that names it as canonical."""
+    if ids := store.at_url(connection, url):
+        return _load(ids, connection)
+    nearby = Ledger.read(connection, [(url, clock.now())]).near([url])
+    claimants = [article for article in nearby if Evidence(article).shown.claim == url]
+    return claimants if len(claimants) == 1 else []
+
+
+async def _named(mill: Mill, url: str) -> list[Article]:
+    """Refuses a URL that an earlier release may have joined to another story."""
+    found = await _at(mill, url)
+    for article in found:
+        evidence = Evidence(article)
+        proven = _own_addresses(evidence).union(*(visit.addresses for visit in evidence.captures))
+        has_moved = len(article.aliases) > 2 and article.captured_at > article.created_at
+        if url not in proven and (article.merged_ids or has_moved):
+            raise UsageError(
+                f"{url} was joined to {article.url} without comparing their texts; run"
+                " `newsmill replay parser` to check that, or erase the article by that URL"
+            )
+    return found
 
 
 async def _remove_ids(mill: Mill, ids: Collection[UUID]) -> None:
@@ -208,7 +235,7 @@ async def _remove_ids(mill: Mill, ids: Collection[UUID]) -> None:
 
 async def _articles(mill: Mill, erasure: Erasure) -> AsyncIterator[list[Article]]:
     if not erasure.whole_site:
-        if found := await _at(mill, erasure.name):
+        if found := await _named(mill, erasure.name):
             yield found
         return
     await mill.db.ready()

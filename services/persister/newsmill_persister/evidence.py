@@ -21,12 +21,19 @@ class Text(NamedTuple):
 
     def is_poorer_than(self, other: "Text") -> bool:
         ours, theirs = self.fingerprint, other.fingerprint
-        if self is other:
+        if self is other or ours.sentences == theirs.sentences != ():
             return False
+        here, there = self.visit.hints, other.visit.hints
+        edited = bool(
+            here.modified and here.modified > (there.modified or theirs.published or here.modified)
+        )
         is_amp = _AMP.search(self.visit.final_url) and not _AMP.search(other.visit.final_url)
-        if is_amp and size(ours) < 0.95 * size(theirs) and same_story(ours, theirs, "page"):
-            return True
-        return is_poorer(ours, theirs, later=self.visit.time > other.visit.time)
+        if is_amp and same_story(ours, theirs, "page"):  # such copies are cut, and lag behind
+            return size(ours) < 0.95 * size(theirs) or not (
+                edited or size(ours) > 1.05 * size(theirs)
+            )
+        later, walled = self.visit.time > other.visit.time, here.walled and not there.walled
+        return is_poorer(ours, theirs, later=later, walled=walled, edited=edited)
 
 
 class Evidence:
@@ -36,6 +43,18 @@ class Evidence:
         self.article = article = with_visits(article)
         self.captures = [visit for visit in article.visits if visit.outcome == "text"]
         self.served = {visit.final_url for visit in self.captures}
+
+    @cached_property
+    def claims(self) -> set[str]:
+        """The canonical links that name another address than the page's."""
+        return {visit.claim for visit in self.captures if visit.claim != visit.final_url}
+
+    @cached_property
+    def believed(self) -> set[str]:
+        """Its addresses, but for doubted canonical links."""
+        doubted = {visit.hints.canonical for visit in self.captures}
+        plain = {url for v in self.captures for url in (v.url, v.final_url, v.own_url) if url}
+        return plain | (self.article.addresses - doubted)
 
     @cached_property
     def shown(self) -> Visit:

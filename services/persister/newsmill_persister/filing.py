@@ -20,7 +20,7 @@ E = TypeVar("E", bound=PageEvent)
 
 
 class Filed(NamedTuple):
-    """Every article at the event's URLs is listed, as a repeat must publish them all again."""
+    """What to publish. For a repeat, that is every article at its URLs: any may have changed."""
 
     article: Article | None  # the one that a capture belongs to
     others: Sequence[Article] = ()
@@ -34,10 +34,13 @@ def is_visit(event: PageEvent) -> TypeGuard[Resolved | Checked]:
 
 def without_blocked_claim(event: E, erasures: Erasures) -> E:
     """Another story does not take the address of an erased one, whatever its page claims."""
-    if not (isinstance(event, Resolved) and erasures.of_url(event.article.url)):
+    if not (
+        erasures and isinstance(event, Resolved) and erasures.of_url(rules.visit_of(event).claim)
+    ):
         return event
+    hints = event.hints.model_copy(update={"canonical": None})
     article = event.article.model_copy(update={"url": event.final_url})
-    return event.model_copy(update={"article": article})
+    return event.model_copy(update={"article": article, "hints": hints})
 
 
 def file(ledger: Ledger, event: Resolved | Checked, origins: Origins, now: datetime) -> Filed:
@@ -48,7 +51,7 @@ def file(ledger: Ledger, event: Resolved | Checked, origins: Origins, now: datet
 
 def _file_capture(ledger: Ledger, event: Resolved, origins: Origins, now: datetime) -> Filed:
     draft = rules.draft(event, uuid7(), now)
-    (visit,), urls = draft.visits, set(draft.aliases)
+    (visit,), urls = draft.visits, draft.addresses
     stored = ledger.near(urls, visit.at)
     notices = [ledger.unmatched.pop(url) for url in urls if url in ledger.unmatched]
     if not (stored or notices):
@@ -56,6 +59,8 @@ def _file_capture(ledger: Ledger, event: Resolved, origins: Origins, now: dateti
 
     nearby = [_confirmed(article, draft) for article in stored]
     holder = next((article for article in nearby if _capture_like(article, visit)), None)
+    held = holder and _capture_like(holder, visit)
+    is_repeat = bool(held and held.replay == visit.replay)
     if not holder:
         nearby = [redated(article, visit.at, now) for article in nearby]
     elif _has_to_leave(holder, draft):
@@ -77,6 +82,8 @@ def _file_capture(ledger: Ledger, event: Resolved, origins: Origins, now: dateti
     known_ids = {each.id for each in stored}
     article, others = repair.return_ids(article, others, visit, origins, known_ids, now)
     article, *others = keep(ledger, [article, *others], urls, rules.cause_of(event), now)
+    if not is_repeat:  # or a canonical link that a whole site names would multiply the records
+        others = [other for other in others if other not in stored]
     return Filed(article, others, displaced=[a for a in others if a.id not in known_ids])
 
 

@@ -36,20 +36,32 @@ def settle(group: Sequence[Article], urls: Collection[str]) -> list[Article]:
     """
     group_evidence = [Evidence(article) for article in group]
     owners = {url: _owner(url, group_evidence) for url in urls}
+    taken = {url for url, owner in owners.items() if owner}
     settled = []
     for evidence in group_evidence:
         article, shown = evidence.article, evidence.shown
         visited = set().union(*(visit.addresses for visit in article.visits))
         aliases = {url for url in article.aliases if url in visited and url not in owners}
         aliases |= {url for url, owner in owners.items() if owner is evidence}
-        believed = shown.own_url in aliases or shown.own_url in evidence.served
-        url = shown.own_url if believed else shown.final_url
+        if shown.final_url in taken - aliases and not any(
+            shown.claim in each.article.addresses for each in group_evidence if each is not evidence
+        ):
+            aliases.add(shown.claim)  # a doubtful address is better than none
+        url = _url_of(shown, aliases, evidence.served)
         article = article.model_copy(update={"aliases": sorted(aliases), "url": url})
         for other in group_evidence:
             if other is not evidence:
                 article = _noting(article, _news_from(other, {url, *evidence.served}))
         settled.append(_finished(article))
     return settled
+
+
+def _url_of(shown: Visit, aliases: Collection[str], served: Collection[str]) -> str:
+    if shown.own_url in aliases:
+        return shown.own_url
+    if shown.claim in aliases and shown.final_url not in aliases:  # another story stands there now
+        return shown.claim
+    return shown.own_url if shown.own_url in served else shown.final_url
 
 
 def _finished(article: Article) -> Article:
@@ -61,32 +73,54 @@ def _finished(article: Article) -> Article:
 
 
 def _link(a: Evidence, b: Evidence) -> Link | None:
+    ours, theirs = a.article.addresses, b.article.addresses
+    if not ours & theirs:
+        return None
+    if a.claims and b.claims and not a.claims & theirs and not b.claims & ours:
+        return "third"  # each calls another address its own, as `/latest` does from day to day
     if a.served & b.served:
         return "page"
-    ours, theirs = a.article.addresses, b.article.addresses
-    if ours & b.served or theirs & a.served:
-        return "move"
-    return "third" if ours & theirs else None
+    return "move" if ours & b.served or theirs & a.served else "third"
+
+
+def _is_same(a: Text, b: Text, link: Link | None, *, is_doubted: bool) -> bool:
+    if not link or (is_doubted and a.fingerprint.headline != b.fingerprint.headline):
+        return False
+    if link == "page" and _declare_an_edit(a, b):
+        return True
+    return same_story(a.fingerprint, b.fingerprint, "third" if is_doubted else link)
+
+
+def _declare_an_edit(a: Text, b: Text) -> bool:
+    """One headline and one date of publication, and two of modification."""
+    ours, theirs = a.fingerprint, b.fingerprint
+    if not ours.published or (ours.headline, ours.published) != (theirs.headline, theirs.published):
+        return False
+    return len({text.visit.hints.modified or ours.published for text in (a, b)}) == 2
+
+
+def _is_doubted(a: Evidence, b: Evidence) -> bool:
+    """Whether nothing links them but a canonical that the parser did not believe."""
+    return a.believed.isdisjoint(b.believed)
 
 
 def _belongs(other: Evidence, member: Evidence) -> bool:
-    link = _link(other, member)
+    link, is_doubted = _link(other, member), _is_doubted(other, member)
     if not link:
         return False
-    pairs = ((a, b) for a in other.whole for b in member.whole)
-    if any(same_story(a.fingerprint, b.fingerprint, link) for a, b in pairs):
+    if any(_is_same(a, b, link, is_doubted=is_doubted) for a in other.whole for b in member.whole):
         return True
-    return _is_poorer(other, member) or _is_draft(member, other, link)
+    return _is_poorer(other, member) or (not is_doubted and _is_draft(member, other, link))
 
 
 def _is_poorer(copy: Evidence, story: Evidence) -> bool:
     """Whether all that `copy` has is a cut of the story, or stood in its place."""
-    link = _link(copy, story)
+    link, is_doubted = _link(copy, story), _is_doubted(copy, story)
 
     def gives_way(text: Text, to: Text) -> bool:
-        in_place = text.visit.final_url in (*story.served, to.visit.own_url)
-        related = in_place or (link and same_story(text.fingerprint, to.fingerprint, link))
-        return bool(related) and text.is_poorer_than(to)
+        in_place = link != "third" and text.visit.final_url in (*story.served, to.visit.own_url)
+        related = in_place or _is_same(text, to, link, is_doubted=is_doubted)
+        return related and text.is_poorer_than(to)
 
     return all(any(gives_way(text, to) for to in story.whole) for text in copy.whole)
 

@@ -80,7 +80,8 @@ class _Trial:
     def take(self, event: Resolved | Checked, ledger: Ledger, origins: Origins) -> None:
         before = {a.id: a for a in ledger.near(rules.urls_of(event), event.version.fetched_at)}
         filed = filing.file(ledger, event, origins, clock.now())
-        after = {a.id: a for a in (filed.article, *filed.others) if a}
+        present = (ledger.get(article_id) for article_id in before)
+        after = {a.id: a for a in (*present, filed.article, *filed.others) if a}
         for article in before.values():
             self._meet(article, "stored")
             if article.id not in after:

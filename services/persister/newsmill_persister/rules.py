@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import JsonValue
 from pydantic_core import from_json, to_json
 
-from newsmill.articles import Article, Crawl, Extracted, Media, Visit
+from newsmill.articles import Article, Crawl, Extracted, Hints, Media, Visit
 from newsmill.clock import SKEW
 from newsmill.db.limits import storable
 from newsmill.events import AssetsDone, Checked, PageEvent, Parsed, Resolved, StoredFile
@@ -31,10 +31,8 @@ _BOOKKEEPING = {
 
 def urls_of(event: Parsed | Checked) -> set[str]:
     """Every address that this event is about."""
-    if isinstance(event, Checked):
-        visit = visit_of(event)
-        return {visit.url, visit.final_url}
-    return {normalise_url(url) for url in {event.job.url, event.final_url, event.article.url}}
+    visit = visit_of(event)
+    return {visit.url, visit.final_url, visit.own_url, visit.claim}
 
 
 def places_of(events: Iterable[Parsed | Checked]) -> list[tuple[str, datetime]]:
@@ -51,6 +49,7 @@ def visit_of(event: Parsed | Checked) -> Visit:
     places = {"url": event.key, "final_url": final_url, "own_url": own_url}
     return Visit.model_validate(
         {name: normalise_url(url) for name, url in places.items()}
+        | {"hints": event.hints if isinstance(event, Parsed) else Hints()}
         | {"at": event.version.fetched_at, "outcome": outcome, "replay": event.version.replay}
     )
 
@@ -75,7 +74,7 @@ def draft(event: Resolved, article_id: UUID, now: datetime) -> Article:
         updated_at=now,
         availability="live",
         checked_at=visit.at,
-        aliases=list(visit.addresses),
+        aliases=list({visit.url, visit.final_url, visit.own_url}),
         visits=[visit],
         crawl=Crawl(
             status_code=event.status_code, sitemap_url=job.sitemap_url, lastmod=job.lastmod

@@ -7,7 +7,7 @@ from uuid import UUID
 from pydantic import Field, JsonValue
 
 from newsmill import topics
-from newsmill.articles import Article, Extracted, Model
+from newsmill.articles import Article, Extracted, Hints, Model
 from newsmill.events.jobs import Job, Payload, Status, UrlEvent, UrlState, Version
 
 
@@ -61,6 +61,7 @@ class Parsed(PageEvent):
     final_url: str
     status_code: int
     article: Extracted
+    hints: Hints = Hints()
 
 
 class Resolved(Parsed):

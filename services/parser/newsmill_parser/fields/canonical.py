@@ -1,7 +1,7 @@
 """Decides whether to believe a canonical link.
 
-Articles with one URL are merged, so a wrong link loses an article, while a doubted one costs a
-duplicate at most. A link is believed only on evidence that it names this very page.
+A link that is believed becomes the article's URL, so it needs evidence that it names this very
+page. One that is only doubted is still a reason to compare two texts.
 """
 
 import re
@@ -74,6 +74,15 @@ def article_url(page_url: str, canonical: str | None, title: str) -> str:
         return page_url
     believed = _is_same_page(_Address.of(page_url), _Address.of(canonical), set(words_of(title)))
     return canonical if believed else page_url
+
+
+def doubted(page_url: str, canonical: str | None, url: str) -> str | None:
+    """The canonical link if it is not the article's `url`, and yet could be some story's."""
+    if canonical is None or (canonical := normalise_url(canonical)) == url:
+        return None
+    page, claim = _Address.of(page_url), _Address.of(canonical)
+    is_above = claim.path == page.path[: len(claim.path)]
+    return canonical if claim.site == page.site and not is_above else None
 
 
 def _is_same_page(page: _Address, claim: _Address, headline: set[str]) -> bool:
