@@ -52,7 +52,7 @@ async def test_the_consumer_in_the_manual_runs(cluster, tmp_path):
         await mill.migrate_log()
         await mill.db.migrate()
         a, b = await feed(mill, resolved("a")), await feed(mill, resolved("b"), resolved("b"))
-        await feed(mill, resolved("b", final="a", at=1, title="Long", content="word " * 200_000))
+        await feed(mill, resolved("b", final="a", at=1, title="Long", tags=["word " * 200_000]))
         await mill.bus.publish("test", [ArticleChanged(**vars(stale)) for stale in (a, b)])
         c = await feed(mill, resolved("c", replay=9))
 

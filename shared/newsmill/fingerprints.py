@@ -70,7 +70,8 @@ def same_story(a: Fingerprint, b: Fingerprint, link: Link) -> bool:
     shared, other_days = _shared(a, b), _on_other_days(a, b)
     if same_headline and not other_days:
         # A misspelt name can be mended in every sentence.
-        return shared >= under_one_headline * shorter or (link == "page" and _worded_alike(a, b))
+        is_reworded = link == "page" and (longer < _SCRAP or _worded_alike(a, b))
+        return is_reworded or shared >= under_one_headline * shorter
     if not same_headline and (link != "page" or other_days):
         # Stories share stock text and background, and a digest quotes them. Each opens its own way.
         opens_alike = a.sentences[0] == b.sentences[0] and (

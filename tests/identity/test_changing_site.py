@@ -227,7 +227,8 @@ async def test_a_story_is_erased_by_the_canonical_that_it_alone_names(make_mill,
 
 async def test_a_page_declares_a_paywall_or_an_edit(make_mill, site):
     mill, story = await make_mill(**SETTINGS), Story.numbered(1, 7)
-    closed = '<script type="application/ld+json">{"@type":"NewsArticle","isAccessibleForFree":false}</script>'
+    closed = '{"@type": "NewsArticle", "isAccessibleForFree": false}'
+    closed = f'<script type="application/ld+json">{closed}</script>'
     edited = '<meta property="article:modified_time" content="2025-01-15T08:00:00Z">'
     pages = {
         '<div class="paywall"></div>': (story.keeping(*range(6)), story),

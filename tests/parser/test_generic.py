@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import newsmill_parser
 from newsmill.articles import Extracted
+from newsmill.interstitials import interstitial
 from newsmill_parser import extract
 from newsmill_parser.extraction import extract_page
-from newsmill_parser.stand_ins import stand_in
 
 URL = "https://www.news.test/city/ferry"
 STORY = [
@@ -110,7 +110,7 @@ CONSENT = "<h1>Your choices</h1><p>We and 41 partners use cookies.</p><button>Ag
 
 
 def test_a_consent_wall_is_named_as_such():
-    assert stand_in(read(CONSENT)) == "a consent wall"
+    assert interstitial(read(CONSENT)).description == "a consent wall"
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_consent_wall_is_named_as_such():
 def test_a_consent_banner_beside_an_article_is_dropped(banner):
     found = read(f"{banner}<article><h1>Ferry trial ends</h1>{PROSE}</article>")
     assert found.content.split("\n\n") == STORY
-    assert stand_in(found) is None
+    assert interstitial(found) is None
 
 
 @pytest.mark.parametrize("markup", ["<h2>{}</h2>", '<div class="teaser">{}</div>'])

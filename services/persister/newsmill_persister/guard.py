@@ -28,6 +28,7 @@ def rebuild_needed(problem: str) -> RebuildNeeded:
 
 async def admit(mill: Mill) -> Mark:
     """Check that the database holds the newest articles on the log, and return its mark."""
+    await mill.db.ready()
     # The log is read first: whatever it has by then was committed earlier, by any replica.
     recent = await history.tail(mill.bus, topics.PERSISTED)
     recent += await history.tail(mill.bus, topics.ARTICLES)

@@ -54,7 +54,6 @@ class Persister(Stage[Input]):
         self._audit: Audit | None = None
 
     async def start(self) -> None:
-        await self._mill.db.ready()
         self._mark = await guard.admit(self._mill)
 
     def assigned(self, share: Share) -> None:

@@ -14,7 +14,6 @@ from newsmill.events import (
     STAGE_EVENTS,
     AssetsDone,
     Call,
-    Checked,
     DeadLetter,
     Enriched,
     Event,
@@ -29,6 +28,9 @@ from newsmill.mill import Mill
 from newsmill.packing import unpack
 from newsmill.runtime import envelope
 from newsmill.urls import normalise_url
+
+# Not keyed by URL; and `checked` only repeats a status.
+_LEFT_OUT = (topics.CONTROL, topics.SOURCES, topics.SITE_HEALTH, topics.ARTICLES, topics.CHECKED)
 
 
 class Step(BaseModel):
@@ -65,7 +67,7 @@ async def trace(mill: Mill, url: str) -> list[Step]:
     steps = [
         await _step(mill, record)
         for name in names
-        if name not in (topics.CONTROL, topics.SOURCES, topics.SITE_HEALTH, topics.ARTICLES)
+        if name not in _LEFT_OUT
         async for record in mill.log.find(name, url.encode())
     ]
     # The sort is stable, and within a millisecond a status comes before its event.
@@ -132,8 +134,6 @@ def _describe(event: Event) -> str:
         case Parsed(article=article):
             media = len(article.images) + len(article.videos)
             return f"{article.title} ({len(article.content):,} characters, {media} media)"
-        case Checked():
-            return event.outcome
         case Persisted(article=article):
             return f"article {article.id}, revision {article.revision}"
         case AssetsDone():

@@ -114,6 +114,9 @@ class ModelLog(Log):
     async def forget(self, keys):
         """Like a broker."""
 
+    async def drop(self, records):
+        """The same."""
+
     async def close(self):
         pass
 

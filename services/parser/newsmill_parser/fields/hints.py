@@ -12,10 +12,10 @@ _PAYWALL = "[class*=paywall], [id*=paywall]"
 
 def read_hints(page: Page, html: bytes, url: str) -> Hints:
     """`url` is the article's. Read them before the body, which cuts the tree down."""
-    subject = page.json_ld.subject()
     modified = page.meta("article:modified_time", "og:updated_time")
-    modified = modified or page.json_ld.text(subject.get("dateModified"))
-    is_closed = str(subject.get("isAccessibleForFree")).lower() == "false"
+    modified = modified or page.json_ld.text(page.json_ld.subject().get("dateModified"))
+    access = (thing.get("isAccessibleForFree") for thing in page.json_ld.things("article", "page"))
+    is_closed = any(str(is_free).lower() == "false" for is_free in access)
     return Hints(
         canonical=doubted(page.url, page.canonical, url),
         modified=parse_date(modified, UTC) if modified else None,

@@ -136,7 +136,6 @@ class Target:
 async def open_target(
     mill: Mill, scratch: Path, report: Report, note_files: NoteFiles
 ) -> AsyncIterator[Target]:
-    await mill.db.ready()
     seen = await guard.admit(mill)
     await asyncio.to_thread(mill.storage.sweep)
     with closing(Marks(scratch / "marks.db", mill.log)) as marks:
