@@ -3,10 +3,12 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import pytest
 from aiohttp import web
 
 from newsmill import clock, topics
 from newsmill.articles import Article
+from newsmill.errors import UsageError
 from newsmill.events import Fetched
 from newsmill_persister.rebuild import rebuild
 from tests.identity.publisher import CONSENT, OFFER, SETTINGS, Story, reading
@@ -119,6 +121,8 @@ async def test_one_canonical_link_does_not_make_different_texts_one(make_mill, s
         assert {a.url: (a.content, a.aliases) for a in found} == {
             url: (story.content, [url]) for url, (story, _) in wanted.items()
         }
+        with pytest.raises(UsageError, match="erase each by its own URL"):
+            await reader.erase(site.paper.origins[0] + "/board/view?id=12")
         await reader.erase(found[0].url)
         assert told(await reader.replay()) == told(found[1:])
 

@@ -130,7 +130,7 @@ async def remove_articles(mill: Mill, erasure: Erasure, found: Sequence[Article]
         await takedown.remove_captures(mill, url, ids)
     if unblocked := {url for url in urls | former if not mill.erasures.of_url(url)}:
         mill.calls.forget(unblocked.__contains__)
-    await _remove_ids(mill, ids)
+    await remove_ids(mill, ids)
 
 
 async def _block(mill: Mill, erasure: Erasure, found: Sequence[Article]) -> None:
@@ -199,17 +199,23 @@ async def _at(mill: Mill, url: str) -> list[Article]:
 
 
 def _load_at(url: str, connection: Connection) -> list[Article]:
-    """The articles at a URL. If there is none, the only one that names it as canonical."""
-    if ids := store.at_url(connection, url):
-        return _load(ids, connection)
+    return _load(store.at_url(connection, url), connection)
+
+
+def _claimants(url: str, connection: Connection) -> list[Article]:
     nearby = Ledger.read(connection, [(url, clock.now())]).near([url])
-    claimants = [article for article in nearby if Evidence(article).shown.claim == url]
-    return claimants if len(claimants) == 1 else []
+    return [article for article in nearby if Evidence(article).shown.claim == url]
 
 
 async def _named(mill: Mill, url: str) -> list[Article]:
-    """Refuses a URL that an earlier release may have joined to another story."""
-    found = await _at(mill, url)
+    """The articles that the user means by a URL. Refuses one that could cost another story."""
+    if not (found := await _at(mill, url)):
+        found = await mill.db.read(partial(_claimants, url))
+        if len(found) > 1:
+            raise UsageError(
+                f"different articles name {url} as canonical, such as {found[0].url};"
+                " erase each by its own URL"
+            )
     for article in found:
         evidence = Evidence(article)
         proven = _own_addresses(evidence).union(*(visit.addresses for visit in evidence.captures))
@@ -222,7 +228,7 @@ async def _named(mill: Mill, url: str) -> list[Article]:
     return found
 
 
-async def _remove_ids(mill: Mill, ids: Collection[UUID]) -> None:
+async def remove_ids(mill: Mill, ids: Collection[UUID]) -> None:
     """The rows go last, since a repeat finds the rest through them."""
     for article_id in ids:
         await takedown.remove_files(mill.storage, article_id)

@@ -24,7 +24,7 @@ class Filed(NamedTuple):
 
     article: Article | None  # the one that a capture belongs to
     others: Sequence[Article] = ()
-    removed: Sequence[UUID] = ()
+    junk: Sequence[UUID] = ()  # those of the others that hold only a wall or a front
     displaced: Sequence[Article] = ()  # those of the others that a repair gave a new id
 
 
@@ -60,13 +60,10 @@ def _file_capture(ledger: Ledger, event: Resolved, origins: Origins, now: dateti
     nearby = [_confirmed(article, draft) for article in stored]
     holder = next((article for article in nearby if _capture_like(article, visit)), None)
     held = holder and _capture_like(holder, visit)
-    is_repeat = bool(held and held.replay == visit.replay)
-    if not holder:
+    if not (holder and held):
         nearby = [redated(article, visit.at, now) for article in nearby]
-    elif _has_to_leave(holder, draft):
-        rest = with_these(
-            holder, (v for v in holder.visits if v is not _capture_like(holder, visit))
-        )
+    elif _has_to_leave(holder, held, draft):
+        rest = with_these(holder, (other for other in holder.visits if other is not held))
         nearby, holder = [rest if article is holder else article for article in nearby], None
     later = [notice for notice in notices if notice.time > visit.time]
     incoming = with_these(draft, [visit, *later])
@@ -82,6 +79,7 @@ def _file_capture(ledger: Ledger, event: Resolved, origins: Origins, now: dateti
     known_ids = {each.id for each in stored}
     article, others = repair.return_ids(article, others, visit, origins, known_ids, now)
     article, *others = keep(ledger, [article, *others], urls, rules.cause_of(event), now)
+    is_repeat = held and held.replay == visit.replay
     if not is_repeat:  # or a canonical link that a whole site names would multiply the records
         others = [other for other in others if other not in stored]
     return Filed(article, others, displaced=[a for a in others if a.id not in known_ids])
@@ -100,11 +98,8 @@ def _file_check(ledger: Ledger, event: Checked, origins: Origins, now: datetime)
         nearby = [repair.without_diversion(_noted(a, visit), event) for a in nearby]
     else:  # a page that gave an article, and that a replay now finds thin, is no news of it
         nearby = [a if _has_capture_at(a, visit) else _noted(a, visit) for a in nearby]
-    junk = [article for article in nearby if event.diverted and repair.is_junk(article, origins)]
-    for article in junk:
-        ledger.remove(article.id)
-    kept = keep(ledger, [a for a in nearby if a not in junk], urls, rules.cause_of(event), now)
-    return Filed(None, kept, [article.id for article in junk])
+    kept = keep(ledger, nearby, urls, rules.cause_of(event), now)
+    return Filed(None, kept, [a.id for a in kept if event.diverted and repair.is_junk(a, origins)])
 
 
 def keep(
@@ -151,11 +146,9 @@ def _confirmed(article: Article, draft: Article) -> Article:
     )
 
 
-def _has_to_leave(holder: Article, draft: Article) -> bool:
+def _has_to_leave(holder: Article, held: Visit, draft: Article) -> bool:
     """A capture that is parsed differently is judged anew, unless its article shows it."""
-    evidence, (visit,) = Evidence(holder), draft.visits
-    held = _capture_like(holder, visit)
-    if not held or held is evidence.shown or held.redated or held.replay >= visit.replay:
+    if held is Evidence(holder).shown or held.redated or held.replay >= draft.replay:
         return False
     return (held.fingerprint or fingerprint(holder)) != fingerprint(draft)
 

@@ -80,12 +80,14 @@ class _Trial:
     def take(self, event: Resolved | Checked, ledger: Ledger, origins: Origins) -> None:
         before = {a.id: a for a in ledger.near(rules.urls_of(event), event.version.fetched_at)}
         filed = filing.file(ledger, event, origins, clock.now())
+        for junk in filed.junk:
+            ledger.remove(junk)
         present = (ledger.get(article_id) for article_id in before)
-        after = {a.id: a for a in (*present, filed.article, *filed.others) if a}
+        after = {a.id: a for a in (*present, filed.article, *filed.displaced) if a}
         for article in before.values():
             self._meet(article, "stored")
             if article.id not in after:
-                fate = "removed" if article.id in filed.removed else "merged"
+                fate = "removed" if article.id in filed.junk else "merged"
                 self._db.execute("UPDATE met SET fate = ? WHERE id = ?", (fate, article.id.bytes))
                 self._index(article)
         for article in after.values():

@@ -18,7 +18,6 @@ from newsmill.events import (
     Job,
     Persisted,
     Resolved,
-    Tombstone,
     Version,
 )
 from newsmill.log import Message
@@ -71,7 +70,7 @@ class Persister(Stage[Input]):
                 await erasing.remove_duplicates(self._mill, event)
         origins = await self._origins.needed_by([e for e in events if filing.is_visit(e)])
         try:
-            work = partial(self._store, events, origins)
+            work = partial(self._store, events, origins, junk := set[UUID]())
             self._mark, results = await self._mill.db.transact(work)
         except _UnknownArticle as error:
             # If the log does not know it either, the event is at fault and no rebuild would help.
@@ -79,6 +78,8 @@ class Persister(Stage[Input]):
                 problem = f"lacks article {error.article_id}, which the log records"
                 raise guard.rebuild_needed(problem) from None
             raise
+        if junk:  # its rows go last, so that a repeat still owes the tombstone
+            await erasing.remove_ids(self._mill, junk)
         return [await self._with_better_text(result) for result in results]
 
     async def amend(self, written: Sequence[Message]) -> Sequence[Event]:
@@ -111,8 +112,13 @@ class Persister(Stage[Input]):
         return [*result, again] if again else result
 
     def _store(
-        self, events: Sequence[Input], origins: repair.Origins, connection: Connection
+        self,
+        events: Sequence[Input],
+        origins: repair.Origins,
+        junk: set[UUID],
+        connection: Connection,
     ) -> tuple[guard.Mark, list[Result]]:
+        """Adds to `junk` the articles that have turned out to be only a wall or a front."""
         mark = guard.advance(connection, self._mark)
         reports = [event for event in events if isinstance(event, AssetsDone | Enriched)]
         ids = {report.article_id for report in reports if not _is_empty(report)}
@@ -123,14 +129,20 @@ class Persister(Stage[Input]):
         results = [
             self._take_report(ledger, event, now)
             if isinstance(event, AssetsDone | Enriched)
-            else self._take_visit(ledger, event, origins, now)
+            else self._take_visit(ledger, event, origins, junk, now)
             for event in events
         ]
         ledger.write(connection)
+        junk -= {i for i in junk if not ((a := ledger.get(i)) and repair.is_junk(a, origins))}
         return mark, results
 
     def _take_visit(
-        self, ledger: Ledger, event: Resolved | Checked, origins: repair.Origins, now: datetime
+        self,
+        ledger: Ledger,
+        event: Resolved | Checked,
+        origins: repair.Origins,
+        junk: set[UUID],
+        now: datetime,
     ) -> Result:
         if event.job.dry_run:
             if isinstance(event, Checked):
@@ -138,7 +150,7 @@ class Persister(Stage[Input]):
             return [_passed_on(event, rules.draft(event, uuid5(NAMESPACE_URL, event.key), now))]
         filed = filing.file(ledger, event, origins, now)
         news = [change for other in filed.others for change in announce(other)]
-        news += [Tombstone(id=gone) for gone in filed.removed]
+        junk.update(filed.junk)
         news += [_for_its_files(other) for other in filed.displaced if Evidence(other).shown.url]
         if not (filed.article and isinstance(event, Resolved)):
             return news
