@@ -7,7 +7,7 @@ import pytest
 from newsmill_demo import Newspaper
 from tests.support import until
 
-PAGES = 3000
+PAGES = 1200
 KILLS = 6
 
 

@@ -31,7 +31,7 @@ from tools.chaos.extras import calls_cut_off, gather_extras, prepare
 from tools.chaos.faults import Fault
 from tools.chaos.model import Model
 from tools.chaos.workload import Workload, correct, make_workload, take_away
-from tools.fleet import FOLLOWER, PROGRAM, Fleet
+from tools.fleet import FOLLOWER, PROGRAM, Fleet, Replica
 from tools.servers.base import Server
 
 logger = logging.getLogger(__name__)
@@ -138,6 +138,7 @@ class _Campaign:
         self._paper, self._work = paper, work
         self._fleet, self._mill, self._servers = fleet, mill, servers
         self.written = dict.fromkeys(_OUTPUT.values(), 0)
+        self._woken: list[Replica] = []  # from a freeze, in the last round
         self._looked = self._moved = time.monotonic()
 
     async def play(self, plan: Sequence[Sequence[Fault]]) -> None:
@@ -147,6 +148,9 @@ class _Campaign:
             logger.info("round %d of %d", turn + 1, len(plan))
             first, last = (len(urls) * n // len(plan) for n in (turn, turn + 1))
             await self._round(urls[first:last], blows)
+        # One that has just woken may still write, so it is replaced before the end is called.
+        for replica in self._woken:
+            await faults.leave(self._fleet, replica, 0)
         await self._fleet.ready()
         stages = topics.STAGES if self._work.full else topics.CORE
         await self._until(lambda: settled(self._mill, stages), every=1)
@@ -155,7 +159,7 @@ class _Campaign:
     async def _round(self, urls: Sequence[str], blows: Sequence[Fault]) -> None:
         await self._fleet.ready()
         await self._until(self._look)
-        before = dict(self.written)
+        before, self._woken = dict(self.written), []
         done = {replica: await replica.records() for replica in self._fleet.of(topics.JOBLOADER)}
 
         async def strike(fault: Fault) -> None:
@@ -178,6 +182,8 @@ class _Campaign:
                 victim = working[0] if working else victim
             logger.info("  %s %s", fault.kind, victim.name)
             await faults.TO_REPLICAS[fault.kind](self._fleet, victim, fault.pause)
+            if fault.kind == "freeze":
+                self._woken.append(victim)
 
         await self._load({url: json.dumps({"url": url}) for url in urls} | await self._changes())
         # Each fault runs to its end, so that a halt leaves no server down.

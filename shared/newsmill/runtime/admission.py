@@ -11,6 +11,8 @@ from newsmill.urls import host_of, normalise_url
 
 _PATIENCE = 1  # seconds that a record waits for a place before it goes back to the log
 _LOOK_EVERY = 0.1  # seconds
+_STALL = 2  # seconds in which a host finishes no record
+_LAG = 1.05  # times as long as asked for; a sleep that takes more shows that we are busy ourselves
 _SMOOTHING = 0.1
 
 
@@ -18,6 +20,7 @@ class _Host:
     def __init__(self) -> None:
         self.since = time.monotonic()  # it has had records in hand ever since
         self.inside: dict[object, float] = {}  # when each got in, oldest first
+        self.freed_at = self.since
         self.live = 0  # of those
         self.seconds = 0.0  # that a record takes
         self.booked = {True: 0.0, False: 0.0}
@@ -63,7 +66,7 @@ class Admission:
         try:
             yield
         finally:
-            self._freed_at = time.monotonic()
+            self._freed_at = host.freed_at = time.monotonic()
             took = self._freed_at - host.inside.pop(ticket)
             host.seconds += _SMOOTHING * (took - host.seconds)
             host.live -= live
@@ -72,15 +75,22 @@ class Admission:
                 del self._hosts[name]
 
     async def _wait(self, name: str, live: bool) -> None:
-        """A burst for a quick host is waited out, which is cheaper than a trip through the log."""
-        began = time.monotonic()
+        """A burst for a quick host is waited out, which is cheaper than a trip through the log.
+
+        So is a backlog that moves as fast as this process can: such trips would only slow it.
+        """
+        began, slept = time.monotonic(), 0.0
         while not self._has_room(host := self._hosts.get(name), live):
             now = time.monotonic()
-            stuck = host.oldest if host else now - self._freed_at
-            if max(stuck, now - began) > _PATIENCE:
-                delay = host.book(live) if host else min(stuck, MAX_RETRY_DELAY)
+            stalled = now - (host.freed_at if host else self._freed_at)
+            has_time = slept >= _PATIENCE and now - began < _LAG * slept
+            if stalled > _STALL or has_time:
+                delay = host.book(live) if host else min(stalled, MAX_RETRY_DELAY)
                 raise Busy("busy", f"waiting for {name}", max(_PATIENCE, delay))
+            if slept >= _PATIENCE:
+                began, slept = now, 0.0
             await asyncio.sleep(_LOOK_EVERY)
+            slept += _LOOK_EVERY
 
     def _has_room(self, host: _Host | None, live: bool) -> bool:
         held = (host.live if live else len(host.inside)) if host else 0
