@@ -128,6 +128,8 @@ def followed(extras: Extras) -> Iterator[str]:
     for key in sorted(plain.keys() | last.keys()):
         one, other = plain.get(key, {}), last.get(key, {})
         names = (one | other).keys() - _UNFOLLOWED
+        if one.get("aliases") != other.get("aliases"):
+            names.discard("updated_at")
         if differing := sorted(name for name in names if one.get(name) != other.get(name)):
             yield f"last followed line of {key} differs from an export in {', '.join(differing)}"
 
