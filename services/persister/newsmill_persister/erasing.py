@@ -218,7 +218,7 @@ async def _named(mill: Mill, url: str) -> list[Article]:
             )
     for article in found:
         evidence = Evidence(article)
-        proven = _own_addresses(evidence).union(*(visit.addresses for visit in evidence.captures))
+        proven = _own_addresses(evidence) | evidence.proven
         has_moved = len(article.aliases) > 2 and article.captured_at > article.created_at
         if url not in proven and (article.merged_ids or has_moved):
             raise UsageError(

@@ -45,6 +45,11 @@ class Evidence:
         self.served = {visit.final_url for visit in self.captures}
 
     @cached_property
+    def proven(self) -> set[str]:
+        """The addresses that a capture has shown to lead to it."""
+        return {url for visit in self.captures for url in visit.addresses}
+
+    @cached_property
     def claims(self) -> set[str]:
         """The canonical links that name another address than the page's."""
         return {visit.claim for visit in self.captures if visit.claim != visit.final_url}

@@ -56,7 +56,6 @@ class _OriginIndex(Index[Persisted]):
     """
 
     def __init__(self, mill: Mill) -> None:
-
         super().__init__(mill.index_dir / "origins-1.db", mill.bus, Persisted)
 
     async def of(self, ids: Sequence[UUID]) -> Origins:
@@ -113,7 +112,7 @@ def return_ids(
 
 def without_diversion(article: Article, event: Checked) -> Article:
     """A wall or a front is no alias, and neither is a URL that is only known to lead to one."""
-    proven = set().union(*(visit.addresses for visit in Evidence(article).captures))
+    proven = Evidence(article).proven
     refuted = {normalise_url(event.key), normalise_url(event.final_url)} - proven
     return article.model_copy(update={"aliases": sorted(set(article.aliases) - refuted)})
 
@@ -139,7 +138,6 @@ def _take_over(
     evidence = Evidence(wrong)
     captured = {visit.at for visit in evidence.captures}
     theirs = {i for i in wrong.merged_ids if i in origins and origins[i][1] in captured}
-    proven = set().union(*(visit.addresses for visit in evidence.captures))
     is_wall = not evidence.shown.url and (interstitial(wrong) or landing_page(wrong.url, wrong))
     displaced = []
     if not (is_wall or _is_refuted(wrong)):
@@ -147,7 +145,7 @@ def _take_over(
         fresh |= {
             "created_at": now,
             "updated_at": now,
-            "aliases": sorted(proven & {*wrong.aliases}),
+            "aliases": sorted(evidence.proven & {*wrong.aliases}),
         }
         moved = with_these(wrong, (v for v in wrong.visits if v.outcome != "assumed"))
         displaced = [_with_merged(_without_files(moved).model_copy(update=fresh), theirs)]
@@ -156,7 +154,7 @@ def _take_over(
     retired = {*article.merged_ids, *wrong.merged_ids} - (theirs if displaced else set())
     names = ("id", "revision", "cause", "serial", "files_stamp", "created_at", "updated_at")
     identity = {name: getattr(wrong, name) for name in names}
-    identity["aliases"] = sorted({*article.aliases, *(set(wrong.aliases) - proven)})
+    identity["aliases"] = sorted({*article.aliases, *(set(wrong.aliases) - evidence.proven)})
     noted = {(visit.url, visit.at) for visit in article.visits}
     rest = [v for v in wrong.visits if v.outcome != "text" and (v.url, v.at) not in noted]
     article = with_these(article, [*article.visits, *rest]).model_copy(update=identity)

@@ -102,8 +102,9 @@ class Persister(Stage[Input]):
 
         That text is on the log alone, so its event goes round again.
         """
-        last = None if isinstance(result, Exception) or not result else result[-1]
-        if isinstance(result, Exception) or not isinstance(last, Persisted):
+        if isinstance(result, Exception) or not result:
+            return result
+        if not isinstance(last := result[-1], Persisted):
             return result
         better = Evidence(last.article).better_capture()
         if not better or (better.url, better.at) == (last.key, last.version.fetched_at):

@@ -57,7 +57,7 @@ class Stage(Generic[E]):
         """The event's article was erased: undo whatever handling it may have stored."""
 
     async def sweep(self) -> None:
-        """Remove what new blocks cover. Called every second, and before the stage stops."""
+        """Upkeep that no event asks for. Called every second, and before the stage stops."""
 
     def give_up(self, event: E, failure: Failure) -> Sequence[Event]:
         """What to publish beside a dead letter."""
